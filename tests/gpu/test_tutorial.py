@@ -8,6 +8,13 @@ DIFFUSE = BUILD / "examples" / "tutorial" / "diffuse"
 CLASSIFY = ROOT / "examples" / "tutorial" / "classify.py"
 
 
+def walk(folder, *command, flags=()):
+    """Prints what the tutorial's reader sees."""
+    capture, result = profile(folder, *command, flags=flags, roof=True)
+    print(*command, result.stdout, result.stderr, sep="\n")
+    return capture, result.stdout
+
+
 def rules(capture):
     return [finding["rule"] for finding in analyze(capture)["findings"]]
 
@@ -23,22 +30,20 @@ def run_change_pct(before, after):
 
 def test_the_cuda_program(tmp_path):
     (slow, first), (resident, _), (rows, last) = (
-        profile(tmp_path, DIFFUSE, *fixes, roof=True) for fixes in ([], ["resident"], ["resident", "rows"])
+        walk(tmp_path, DIFFUSE, *fixes) for fixes in ([], ["resident"], ["resident", "rows"])
     )
-    counted, _ = profile(tmp_path, DIFFUSE, "resident", flags=["--counters", "exact"], roof=True)
+    counted, _ = walk(tmp_path, DIFFUSE, "resident", flags=["--counters", "exact"])
     assert rules(slow)[0] == "pageable-copies" and run_change_pct(slow, resident) < -50
     assert rules(counted)[0] == "uncoalesced-access"
     assert [row["verdict"] for row in compared(resident, rows)["comparison"]] == ["faster"]
-    assert first.stdout == last.stdout
+    assert first == last
 
 
 def test_the_pytorch_model(tmp_path):
     steps = {"pageable-copies": "resident", "unused-matrix-units": "bf16", "launch-bound": "fused"}
     fixes = list(steps.values())
     captures = [
-        profile(tmp_path, sys.executable, CLASSIFY, *fixes[:done], flags=["--range", "training"], roof=True)[
-            0
-        ]
+        walk(tmp_path, sys.executable, CLASSIFY, *fixes[:done], flags=["--range", "training"])[0]
         for done in range(len(fixes) + 1)
     ]
     for rule, before, after in zip(steps, captures, captures[1:], strict=False):
