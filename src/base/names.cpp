@@ -22,6 +22,8 @@ extern "C" [[gnu::weak]] int __gcclibcxx_demangle_callback(const char* name,
 namespace rafter {
 namespace {
 
+constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+
 bool is_identifier(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
 
 std::string without(std::string_view name, std::string_view noise) {
@@ -61,9 +63,23 @@ std::string shorten(const std::string& name, size_t width) {
   return display_width(simple) <= width ? simple : ellipsize(without_namespaces(simple), width);
 }
 
+// Where to show `text` from, so that position `at` is within `room` characters and an ellipsis. Libraries
+// spell a kernel's variant in one long identifier, which is then entered at an underscore.
+size_t start_of_word(const std::string& text, size_t at, size_t room) {
+  size_t start = at;
+  while (start > 0 && (is_identifier(text[start - 1]) || (text[start - 1] & 0x80))) --start;
+  if (at - start + 2 <= room) return start;
+  const size_t underscore = text.rfind('_', at - 1);
+  if (underscore != std::string::npos && at - underscore + 1 <= room) return underscore + 1;
+  while (at > 0 && (text[at] & 0xc0) == 0x80) --at;
+  return at;
+}
+
 // Keeps the head of each name and the place where it first differs from the most similar other one.
 std::string show_difference(const std::string& name, const std::set<std::string>& alike, size_t width) {
-  const auto bare = [](std::string_view text) { return without_namespaces(without(text, "void ")); };
+  const auto bare = [](std::string_view text) {
+    return without_namespaces(without(without(text, "void "), kAnonymous));
+  };
   const std::string own = bare(name);
   size_t shared = 0;
   for (const std::string& other_name : alike) {
@@ -72,7 +88,7 @@ std::string show_difference(const std::string& name, const std::set<std::string>
     const size_t same = std::mismatch(own.begin(), own.end(), other.begin(), other.end()).first - own.begin();
     shared = std::max(shared, same);
   }
-  while (shared > 0 && (is_identifier(own[shared - 1]) || (own[shared - 1] & 0x80))) --shared;
+  shared = start_of_word(own, shared, width - width / 2);
   if (shared <= width / 2) return ellipsize(own, width);
   return ellipsize(ellipsize(own, width / 2) + own.substr(shared), width);
 }
@@ -112,7 +128,7 @@ std::string simplify_name(std::string_view name, int depth) {
   if (name.starts_with("void ")) name.remove_prefix(5);
   std::string result;
   int level = 0;
-  for (const char c : without(without_parameters(name), "(anonymous namespace)::")) {
+  for (const char c : without(without_parameters(name), kAnonymous)) {
     if (c == '>' && level > 0) --level;
     if (level <= depth) result += c;
     if (c == '<' && level++ == depth) result += "…";
@@ -134,7 +150,8 @@ std::vector<std::string> shorten_names(const std::vector<std::string>& names, si
       const std::string candidate = compare ? show_difference(name, alike, width) : short_form;
       std::string unique = candidate;
       while (!taken.insert(unique).second) {
-        const std::string suffix = fmt::format(" #{}", ++number);
+        // Not #2, which is how reports refer to a kernel's rank.
+        const std::string suffix = fmt::format(" ({})", ++number);
         unique = ellipsize(candidate, width - std::min(width, suffix.size())) + suffix;
       }
       chosen[name] = unique;

@@ -47,6 +47,21 @@ TEST(Names, StayDistinctWhenShortened) {
   EXPECT_EQ(shortened[0], "vectorized_elementw…Add>>(int)");
 }
 
+TEST(Names, ShowADifferenceInsideOneLongIdentifier) {
+  const std::string head = "nvjet_sm90_tst_256x128_64x4_1x2_h_bz_coopA_";
+  EXPECT_EQ(shorten_names({head + "bias_TNT", head + "NNT"}, 40),
+            (std::vector<std::string>{"nvjet_sm90_tst_256x…bias_TNT", "nvjet_sm90_tst_256x…NNT"}));
+  const std::string word(50, 'k');
+  EXPECT_EQ(shorten_names({word + "é", word + "è"}, 10), (std::vector<std::string>{"kkkk…é", "kkkk…è"}));
+}
+
+TEST(Names, LeaveOutAnAnonymousNamespace) {
+  const std::string head =
+      "void at::(anonymous namespace)::multi_tensor_apply_kernel<TensorListMetadata<2>, ";
+  EXPECT_EQ(shorten_names({head + "Ternary>(int)", head + "Unary>(int)"}, 40)[1],
+            "multi_tensor_apply_…Unary>(int)");
+}
+
 TEST(Text, CannotDriveATerminal) { EXPECT_EQ(printable("a\x1b[2J\xc2\x9b µ\xff"), "a\\x1b[2J\\x9b µ\uFFFD"); }
 
 TEST(Text, DurationsTakeAUnit) {
