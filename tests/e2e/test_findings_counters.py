@@ -161,8 +161,8 @@ FAULTS = [
     ("accidental-fp64", amd, AMD_FP64 | {"SQ_INSTS_VALU_CVT": CU_CYCLES / 2}, 3 / 4),
     ("low-occupancy", nvidia, WAITING | FEW_WAVES, 0.8),
     ("low-occupancy", amd, AMD_WAITING | AMD_FEW_WAVES, 0.8),
-    ("limiting-roof", nvidia, WAITING, 0.8),
-    ("limiting-roof", amd, AMD_WAITING, 0.8),
+    ("limiting-roof", nvidia, WAITING, 0.9),
+    ("limiting-roof", amd, AMD_WAITING, 0.9),
     (
         "limiting-roof",
         nvidia,

@@ -41,6 +41,34 @@ def test_planted_and_repaired(recorded, name):
     check_twins(name, recorded / name, recorded / f"{name}.repaired")
 
 
+def test_a_bound_allows_for_less_traffic_in_the_cache(recorded):
+    """The kernel is at 27% of the L2 roof, and its repair saves more than the other 73%."""
+    before, after = (analyze(recorded / name) for name in ("diffuse", "diffuse.repaired"))
+    [bound] = [one["gain_ns"] for one in before["findings"] if one["rule"] == "limiting-roof"]
+    spent = before["kernels"][0]["total_ns"]
+    assert 0.8 * spent < spent - after["kernels"][0]["total_ns"] < bound < spent
+
+
+def test_no_kernel_is_active_for_more_than_its_time(recorded):
+    place = analyze(recorded / "diffuse")["kernels"][0]["roofline"]
+    assert 85 < place["sm_active_pct_low"] < place["sm_active_pct"] < place["sm_active_pct_high"]
+    assert place["sm_active_pct_high"] == pytest.approx(100)
+
+
+@pytest.mark.parametrize(("precision", "most"), [("fp8", 1.02), ("int8", 1.55)])
+def test_a_sampled_product_in_8_bits_is_within_its_bound(recorded, precision, most):
+    place = analyze(recorded / f"product_{precision}.sampled")["kernels"][0]["roofline"]
+    assert place["matrix_roof"] == f"matrix_{precision}" and 1 <= place["flops"] / (2 * 8192**3) < most
+
+
+def test_uneven_work_that_was_given_up_early_has_its_true_total(recorded):
+    traced, counted = (
+        {row["name"]: row["total_ns"] for row in analyze(recorded / name)["kernels"]}
+        for name in ("known_work.traced", "known_work.given_up")
+    )
+    assert counted == pytest.approx(traced, rel=0.02, abs=10_000)
+
+
 def test_a_first_launch_does_not_time_the_unlike_ones_that_were_counted(recorded):
     traced, counted = (
         {row["name"].partition("(")[0]: row for row in analyze(recorded / name)["kernels"]}

@@ -54,12 +54,12 @@ Findings limiting_roof(const KernelFacts& kernel) {
   report::Finding finding{.evidence = {{"limit", place.text("limit")},
                                        {"of_roof_pct", pct},
                                        {"roof_source", known(place.text("roof_source"))}}};
+  const auto unavoidable = [&](End end) {
+    return std::max(arithmetic_pct(kernel, end), kernel.dram_pct(end));
+  };
 
   if (pct >= kBoundPct) {
     if (place.number("pct_of_roof_low") < kBoundPct) return {};
-    const auto unavoidable = [&](End end) {
-      return std::max(arithmetic_pct(kernel, end), kernel.dram_pct(end));
-    };
     const bool knows_dram = place.number("dram_bytes") >= 0 && kernel.ceiling("dram") > 0;
     if (!is_cache(place.text("limit")) || !knows_dram || !(unavoidable(End::high) < kBoundPct)) return {};
     finding.message = fmt::format(
@@ -73,9 +73,9 @@ Findings limiting_roof(const KernelFacts& kernel) {
   }
 
   // A unit that has no roof, like the one for special functions, may be the real limit.
-  const double busiest =
-      std::max({kernel.placed("pct_of_roof", End::low), kernel.optional("compute_utilization", 0),
-                kernel.optional("memory_utilization", 0)});
+  const double nearest = kernel.placed("pct_of_roof", End::low);
+  const double computing = kernel.optional("compute_utilization", 0);
+  const double busiest = std::max({nearest, computing, kernel.optional("memory_utilization", 0)});
   // A sampled figure has an error bar, all of which must be far from the roof.
   if (busiest >= kBoundPct || place.number("pct_of_roof_high") >= kBoundPct) return {};
   finding.message =
@@ -86,7 +86,9 @@ Findings limiting_roof(const KernelFacts& kernel) {
       knows_units ? "It waits more than it works: keep more independent loads in flight, and look for "
                     "barriers, atomics and uneven work."
                   : "A unit that was not measured may bind it: profile it with --counters exact -b findings.";
-  return kernel.found(100 - busiest, with_basis(place, std::move(finding)));
+  const double needed = std::max({computing, is_cache(place.text("limit")) ? 0 : nearest, kernel.dram_pct(),
+                                  arithmetic_pct(kernel, End::low)});
+  return kernel.found(100 - needed, with_basis(place, std::move(finding)));
 }
 
 }  // namespace rafter::analysis::findings

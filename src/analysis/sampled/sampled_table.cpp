@@ -64,6 +64,14 @@ Cell rate_text(const SampledModel::Place& place) {
   return with_error(rate, 1, sign);
 }
 
+// An error bar may reach past the kernel's own duration, which the truth cannot.
+SampledFigure active_ns(const SampledModel::Place& place) {
+  SampledFigure active = place.counts[sampling::kSmActiveNs];
+  if (auto& ns = active.bounded)
+    ns = Bounded{std::min(ns->value, place.ns), std::min(ns->low, place.ns), std::min(ns->high, place.ns)};
+  return active;
+}
+
 void add_work(RowWriter& row, const SampledItem& item) {
   const SampledModel::Place& place = item.place;
   const double each = 1 / item.divisor;
@@ -85,7 +93,7 @@ void add_work(RowWriter& row, const SampledItem& item) {
   row.add("l2_bytes", Unit::bytes, place.l2_bytes, each);
   for (const auto pipe : {sampling::kFmaInstructions, sampling::kTensorCycles, sampling::kFp64Cycles})
     row.add(std::string(sampling::kQuantityNames[pipe]), Unit::number, place.counts[pipe], each);
-  row.add("sm_active_pct", Unit::percent, place.counts[sampling::kSmActiveNs], 100 / place.ns);
+  row.add("sm_active_pct", Unit::percent, active_ns(place), 100 / place.ns);
   row.add({"gflops_text", "GFLOP/s", Unit::figure}, rate_text(place));
   row.add({"dram_text", "DRAM GB/s", Unit::figure},
           with_error(place.work[SampledModel::kDram], 1 / place.ns, ""));
