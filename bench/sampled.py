@@ -131,10 +131,14 @@ def against_exact(name: str, folder: Path) -> list[Figure]:
     return figures
 
 
+def stamped_training(seconds: int) -> list[str]:
+    """Prints only the time at which it ended."""
+    return ["sh", "-c", '"$@" >/dev/null && date +%s.%N', "sh", *network("transformer"), str(seconds)]
+
+
 def wait_at_exit(folder: Path) -> list[Figure]:
     capture = new_capture(folder)
-    stamped = ["sh", "-c", '"$@" >/dev/null && date +%s.%N', "sh", *network("transformer"), "60"]
-    waited = -output_of([*profiler(capture), *stamped]) + time.time()
+    waited = -output_of([*profiler(capture), *stamped_training(60)]) + time.time()
     sampled_kernels(capture)
     return [("seconds from the exit of a 60 s run to its summary", waited, 3)]
 
@@ -155,11 +159,12 @@ def usage_of_sampler(recorder: int) -> tuple[float, float] | None:
 
 def five_minutes(folder: Path) -> list[Figure]:
     capture, readings = new_capture(folder), []
-    with subprocess.Popen([*profiler(capture), *network("transformer"), "300"]) as recorder:
+    with subprocess.Popen([*profiler(capture), *stamped_training(300)], stdout=subprocess.PIPE) as recorder:
         while recorder.poll() is None:
             if usage := usage_of_sampler(recorder.pid):
                 readings.append((time.monotonic(), *usage))
             time.sleep(0.05)
+        print(f"  {time.time() - float(recorder.communicate()[0]):.1f} s from its exit to the summary")
     sampled_kernels(capture)
     cores = max((b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(readings, readings[100:], strict=False))
     half = len(readings) // 2
