@@ -2,7 +2,7 @@
 
 import pytest
 from cuda_expectations import SCALE, check_basics, check_graph, check_stall
-from harness import FIXTURES, kernel_counts, losses, profile, program, scalar
+from harness import FIXTURES, kernel_counts, losses, profile, program, query, scalar
 
 RECORDINGS = sorted((FIXTURES / "cupti").glob("*.txt"))
 BEFORE_THE_STALL = {SCALE: 3, "spin(long)": 1, "quick()": 17}
@@ -50,6 +50,14 @@ def test_gives_way_to_the_programs_own_profiler(replay):
     capture, kinds = replay("other-profiler")
     check_basics(capture)
     assert "other-profiler" in kinds
+
+
+def test_a_record_from_before_the_first_call_returns_leaves_the_device_its_name(tmp_path):
+    (tmp_path / "libcuda.so.1").symlink_to(program("libfake_cuda_timer.so"))
+    command = program("cupti_replay"), RECORDINGS[-1], "exit", "early-records"
+    capture, _ = profile(tmp_path, *command, env={"LD_LIBRARY_PATH": tmp_path, "FAKE_CUDA_ARCH": 90})
+    check_basics(capture)
+    assert query(capture, "SELECT name, arch FROM devices") == [("Stand-in", "sm_90")]
 
 
 def test_a_killed_process_that_made_no_cuda_call_lost_nothing(tmp_path):

@@ -99,6 +99,11 @@ def test_long_kernel_keeps_its_time(tmp_path):
     assert scalar(capture, "SELECT max(end_ns - start_ns) FROM dispatches") == pytest.approx(2.5e9, rel=1e-3)
 
 
+def test_memory_from_before_the_first_traced_call_leaves_the_device_its_name(tmp_path):
+    capture, _ = profile(tmp_path, SCENARIOS, "variable", "nap", "graph")
+    assert query(capture, "SELECT name LIKE 'NVIDIA%', arch LIKE 'sm_%' FROM devices") == [(1, 1)]
+
+
 def test_profiler_start_and_stop(tmp_path):
     capture, _ = profile(tmp_path, SCENARIOS, "window", flags=["--start-paused"])
     assert (kernel_counts(capture), losses(capture)) == ({"spin(long)": 1, "quick()": 7}, [])

@@ -140,6 +140,14 @@ static void threads() {
   cudaDeviceSynchronize();
 }
 
+__device__ int variable[1024];
+
+// Allocates device memory in a call that is not traced.
+static void load_variable() {
+  void* address;
+  cudaGetSymbolAddress(&address, variable);
+}
+
 int main(int argc, char** argv) {
   const std::map<std::string, std::function<void()>> scenarios = {
       {"basics", basics},
@@ -150,6 +158,7 @@ int main(int argc, char** argv) {
       {"stalled-graph", stalled_graph},
       {"window", window},
       {"threads", threads},
+      {"variable", load_variable},
       {"sync", cudaDeviceSynchronize},
       {"reset", cudaDeviceReset},
       {"nap", [] { usleep(250'000); }},

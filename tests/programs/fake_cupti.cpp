@@ -1,6 +1,7 @@
 // A CUPTI that replays what cupti_recorder.cpp wrote on a real GPU, to the real collector.
 // `replay RECORDING ENDING` loads the collector as the driver would, and ends by "exit", "kill",
-// "stall" (a kill after the longest stall allowed) or "other-profiler".
+// "stall" (a kill after the longest stall allowed) or "other-profiler". With "early-records" after that, the
+// records are there well before the first call returns, and libcuda.so.1 is loaded.
 #include <cupti.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -78,13 +79,14 @@ size_t fill_buffer(const std::string& hex) {
   return hex.size() / 2;
 }
 
-void play() {
+void play(bool records_first) {
   size_t size = 0;
   size_t max_records = 0;
   {
     const std::lock_guard lock(replay.mutex);
     replay.request(&replay.buffer, &size, &max_records);
   }
+  if (records_first) fill_buffer(replay.held), usleep(400'000);
   for (Call& call : replay.calls) {
     const CUpti_CallbackData data{.callbackSite = static_cast<CUpti_ApiCallbackSite>(call.site),
                                   .functionReturnValue = &call.status,
@@ -157,9 +159,11 @@ CUptiResult cuptiActivityEnableContext(CUcontext, CUpti_ActivityKind) { return C
 
 int replay_main(char** argv) {
   load(argv[1]);
+  const bool records_first = argv[3] && argv[3] == std::string_view("early-records");
+  if (records_first) dlopen("libcuda.so.1", RTLD_NOW);
   void* collector = dlopen(std::getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
   reinterpret_cast<int (*)()>(dlsym(collector, "InitializeInjection"))();
-  play();
+  play(records_first);
   const std::string ending = argv[2];
   if (ending == "other-profiler")
     return cuptiSubscribe(

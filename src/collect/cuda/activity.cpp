@@ -8,6 +8,7 @@
 
 #include "collect/cuda/buffers.h"
 #include "collect/cuda/decoder.h"
+#include "collect/cuda/devices.h"
 #include "collect/runtime/definitions.h"
 
 namespace rafter::collect::cuda {
@@ -73,8 +74,11 @@ void* flush_periodically(void* /*unused*/) {
   for (StallWatch watch;;) {
     ::usleep(kFlushPeriodUs);
     if (Flusher idle = Flusher::idle; !flusher.compare_exchange_strong(idle, Flusher::busy)) return nullptr;
-    cupti.cuptiActivityFlushAll(0);
-    watch.update(read_lent_buffers());
+    // The first allocation has its record before its call returns, and a module's variables need no call.
+    if (devices_are_surveyed()) {
+      cupti.cuptiActivityFlushAll(0);
+      watch.update(read_lent_buffers());
+    }
     flusher = Flusher::idle;
   }
 }

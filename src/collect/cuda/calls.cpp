@@ -93,10 +93,8 @@ void leave(const Outermost& call, const Function& function, wire::Header header,
   }
   if (function.roles & kMayBlock) on_wait_over(launch_key(data.correlationId));
   if (function.roles & kManaged) on_managed_allocation();
-
-  static std::atomic<bool> surveyed{false};
-  if (!surveyed.load(std::memory_order_relaxed) && data.context && status == 0 && !surveyed.exchange(true))
-    survey_devices();
+  // Either shows that the driver is ready.
+  if (status == 0 && (data.context || (function.roles & kStartsWork))) survey_devices();
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ constexpr uint32_t kMaxDevices = 256;
 
 struct Survey : std::vector<DeviceDescription> {};
 
+std::atomic<bool> surveyed{false};
 std::atomic<wire::DeviceId> ids[kMaxDevices];
 
 uint64_t attribute(CUdevice device, CUdevice_attribute which) {
@@ -56,7 +57,11 @@ DeviceDescription describe_device(int ordinal, const char* driver) {
 
 }  // namespace
 
+bool devices_are_surveyed() { return surveyed.load(std::memory_order_acquire); }
+
+// Threads that arrive together each ask, so that none goes on to launch before there is an answer.
 void survey_devices() {
+  if (devices_are_surveyed()) return;
   int count = 0;
   driver_call("cuDeviceGetCount", &count);
   const char* driver = keep(driver_version());
@@ -64,6 +69,7 @@ void survey_devices() {
   for (int ordinal = 0; ordinal < count; ++ordinal) survey.push_back(describe_device(ordinal, driver));
   const ColdLock lock;
   immortal<Survey>() = survey;
+  surveyed = true;
 }
 
 wire::DeviceId device_id(uint32_t ordinal) {

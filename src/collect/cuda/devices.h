@@ -6,10 +6,12 @@
 
 namespace rafter::collect::cuda {
 
-// Asks the driver about its devices. Call it where driver calls are allowed: not from a buffer callback.
+// Asks the driver about its devices, unless that is done. Call it where driver calls are allowed: not from a
+// buffer callback.
 void survey_devices();
+bool devices_are_surveyed();
 
-// Describes the device in the capture when it is first used.
+// Describes the device in the capture when it is first used. Before the survey, it has no name for good.
 wire::DeviceId device_id(uint32_t ordinal);
 
 // Like "sm_90".
