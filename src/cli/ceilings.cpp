@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/terminal.h"
 #include "base/text.h"
+#include "ceilings/cpu_workers.h"
 #include "cli/command.h"
 #include "cli/shared/output.h"
 
@@ -20,6 +21,7 @@ class Ceilings : public Command {
   }
 
   int run() override {
+    ceilings::pin_cpu_workers();
     const std::vector<ceilings::Target> targets = ceilings::targets();
     const size_t first = device_.empty() ? 0 : ceilings::index_of(targets, device_);
     for (size_t index = first; index < (device_.empty() ? targets.size() : first + 1); ++index) {

@@ -13,6 +13,7 @@
 #include "base/terminal.h"
 #include "base/text.h"
 #include "ceilings/ceilings.h"
+#include "ceilings/cpu_workers.h"
 #include "import/native/side_files.h"
 #include "model/ceilings_file.h"
 
@@ -78,6 +79,7 @@ void send_ceilings(int pipe, const std::vector<Target>& alike) {
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (standard != pipe) ::dup2(nowhere.get(), standard);
   }
+  ceilings::pin_cpu_workers();
   try {
     std::vector<Target> targets = ceilings::targets();
     if (!device.empty()) targets = {targets[ceilings::index_of(targets, device)]};

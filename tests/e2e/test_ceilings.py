@@ -1,11 +1,15 @@
 """`rafter ceilings` on the first OpenCL device. bench/ceilings.py judges the figures themselves."""
 
 import json
+import os
 import shutil
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
-from harness import rafter
+from harness import RAFTER, rafter
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +68,44 @@ def test_an_unusable_cache_costs_only_a_warning(ceilings, tmp_path):
     (tmp_path / "file").touch()
     rows, warnings = ceilings(tmp_path / "file")
     assert rows["fp32"]["value"] > 0 and "XDG_CACHE_HOME" in warnings
+
+
+def cores_of_threads(cores, cache, **env):
+    """Each set of cores that a thread of `rafter ceilings` was seen to have, when it was started on these."""
+    command = ["taskset", "-c", ",".join(map(str, cores)), RAFTER, "ceilings", "--device", "0"]
+    seen = {}
+    with subprocess.Popen(command, env={**os.environ, "XDG_CACHE_HOME": cache, **env}) as process:
+        while process.poll() is None:
+            with suppress(OSError):
+                for thread in os.listdir(f"/proc/{process.pid}/task"):
+                    seen[thread] = frozenset(os.sched_getaffinity(int(thread)))
+            time.sleep(0.1)
+    assert process.returncode == 0
+    return set(seen.values())
+
+
+def test_each_cpu_worker_gets_a_core(tmp_path):
+    cores = os.sched_getaffinity(0)
+    if cores != set(range(os.cpu_count())):
+        pytest.skip("the tests are bound to some of the cores")
+    assert cores_of_threads(cores, tmp_path) >= {frozenset([core]) for core in cores}
+
+
+def test_cpu_workers_stay_within_a_binding(tmp_path):
+    last = frozenset([max(os.sched_getaffinity(0))])
+    assert cores_of_threads(last, tmp_path) == {last}
+
+
+def test_more_cpu_workers_than_cores_are_not_pinned(tmp_path):
+    cores = frozenset(os.sched_getaffinity(0))
+    assert cores_of_threads(cores, tmp_path, POCL_MAX_PTHREAD_COUNT=str(os.cpu_count() + 1)) == {cores}
+
+
+def test_the_program_does_not_inherit_the_pinning(tmp_path):
+    result = rafter(
+        "profile", "--device", 0, "-o", tmp_path / "run", "--", "env", env={"XDG_CACHE_HOME": tmp_path}
+    )
+    assert "PATH=" in result.stdout and "POCL_AFFINITY" not in result.stdout
 
 
 @pytest.mark.parametrize("device", ["99", "-1", "gpu"])
