@@ -24,6 +24,8 @@ struct Noise {
 };
 constexpr Noise kNoise[kQuantities] = {{0.05, 16'384}, {0.05, 65'536}, {0.03, 1'000}, {0.03, 100},
                                        {0.01, 4},      {0.01, 4},      {0.01, 4},     {0.01, 0}};
+// Tensor cycles that are not matrix work do not repeat: exact counts of equal launches differ by a tenth.
+constexpr Noise kStrayCycleNoise = {0.1, 4};
 
 uint64_t group_key(uint64_t key, Quantity quantity, bool overlapped) {
   return mix(key, 2 * quantity + overlapped);
@@ -102,8 +104,8 @@ std::optional<Estimator::Guess> Estimator::guess(uint64_t key, Quantity quantity
   return Guess{{count, alike ? mean.coverage : 0}, alike, mean.count.value};
 }
 
-std::optional<Estimate> Estimator::estimate(const Site& site, double ns, int64_t dispatches,
-                                            Quantity quantity) {
+std::optional<Estimate> Estimator::without_noise(const Site& site, double ns, int64_t dispatches,
+                                                 Quantity quantity) {
   const std::pair<uint64_t, double> sources[] = {
       {site.place, 1}, {site.shape, kOtherSite}, {site.kernel, kOtherShape}};
   for (const auto& [key, factor] : sources) {
@@ -115,12 +117,25 @@ std::optional<Estimate> Estimator::estimate(const Site& site, double ns, int64_t
     if (alone && crowded && crowded->alike)
       best.count.value = std::clamp(alone->usual_count, best.count.low, best.count.high);
 
-    if (factor > 1) best = {widened(best.count, factor), 0};
-    const double noise = kNoise[quantity].share * best.count.value + kNoise[quantity].count;
-    best.count = {best.count.value, std::max(best.count.low - noise, 0.0), best.count.high + noise};
-    return best;
+    return factor > 1 ? Estimate{widened(best.count, factor), 0} : best;
   }
   return std::nullopt;
+}
+
+std::optional<Estimate> Estimator::estimate(const Site& site, double ns, int64_t dispatches,
+                                            Quantity quantity) {
+  std::optional<Estimate> best = without_noise(site, ns, dispatches, quantity);
+  if (!best) return std::nullopt;
+  Bounded& count = best->count;
+  Noise noise = kNoise[quantity];
+  if (quantity == kTensorCycles) {
+    const auto fmas = without_noise(site, ns, dispatches, kFmaInstructions);
+    if (fmas && !is_matrix_work(count.value, fmas->count.value)) noise = kStrayCycleNoise;
+  }
+  count.low = std::max(count.low - noise.share * count.value - noise.count, 0.0);
+  // Shared samples may be all the kernel's own, and then so is their noise.
+  count.high += noise.share * count.high + noise.count;
+  return best;
 }
 
 }  // namespace rafter::sampling

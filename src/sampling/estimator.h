@@ -55,6 +55,7 @@ class Estimator {
   };
 
   std::optional<Guess> guess(uint64_t key, Quantity quantity, bool overlapped, double ns, int64_t dispatches);
+  std::optional<Estimate> without_noise(const Site& site, double ns, int64_t dispatches, Quantity quantity);
 
   std::unordered_map<uint64_t, Group> groups_;
 };

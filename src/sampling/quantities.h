@@ -30,6 +30,13 @@ inline constexpr std::string_view kQuantityNames[kQuantities] = {
 
 constexpr double kSectorBytes = 32;
 
+// Compilers also send moves of constants and FP16 arithmetic down the tensor pipe. In a transformer's kernels
+// without matrices that was at most 0.37 cycles for each FMA instruction, and in those with them at least
+// 0.78.
+constexpr bool is_matrix_work(double tensor_cycles, double fma_instructions) {
+  return tensor_cycles > 0.5 * fma_instructions;
+}
+
 template <class Value>
 using PerQuantity = std::array<Value, kQuantities>;
 

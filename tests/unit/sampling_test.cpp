@@ -115,6 +115,22 @@ TEST(Estimator, AnUnseenDurationMayBeMoreWorkOrTheSameWorkSlower) {
   EXPECT_TRUE(longer.coverage == 0 && longer.count.low <= 1e6 && longer.count.high >= 4e6);
 }
 
+// A JAX program on an H200: what the samples gave a tanh and a product, and what Nsight Compute counted.
+TEST(Estimator, TensorCyclesRepeatOnlyInMatrixWork) {
+  const auto bar = [](double fma_instructions, Bounded cycles) {
+    Estimator estimator;
+    const Site site = Site::after(1, 5, 5);
+    for (int times = 0; times < 60; ++times) {
+      teach(estimator, site, 6 * kUs, fma_instructions);
+      estimator.learn(site, 6 * kUs, {0, kTensorCycles, cycles, 1, 0});
+    }
+    return estimator.estimate(site, 6 * kUs, 10'000, kTensorCycles)->count;
+  };
+  EXPECT_GE(bar(1'622'016, {24'448, 16'284, 35'806}).high, 38'388);
+  constexpr double kProduct = 16'777'216;
+  EXPECT_NEAR(bar(741'632, {kProduct, kProduct, kProduct}).high, kProduct, 0.02 * kProduct);
+}
+
 TEST(Period, TakesTheOuterLoop) {
   const std::vector<uint64_t> sequence = {9, 1, 2, 2, 2, 1, 2, 2, 2, 1, 2, 2, 2};
   EXPECT_EQ(final_period(sequence), 4U);

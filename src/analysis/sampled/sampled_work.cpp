@@ -13,11 +13,6 @@ namespace {
 
 using namespace sampling;
 
-// Compilers also send moves of constants and FP16 arithmetic down the tensor pipe. In a transformer's kernels
-// without matrices that was at most 0.37 cycles for each FMA instruction, and in those with them at least
-// 0.78.
-constexpr double kMatrixCyclesPerFma = 0.5;
-
 constexpr const char* kNameHash = "(hash(kernel) >> 1)::BIGINT";
 
 // Dispatches that are estimated together.
@@ -121,8 +116,8 @@ SampledWork typical(const Alike& group, MatrixFormat format, Estimator& estimato
       one.totals[at] = {estimate->count, one.ns, estimate->coverage * one.ns};
   }
   const Bounded cycles = one.totals[kTensorCycles].count;
-  const double doubtful = kMatrixCyclesPerFma * one.totals[kFmaInstructions].count.value;
-  one.matrix_cycles[format] = cycles.value > doubtful ? cycles : Bounded{0, 0, cycles.high};
+  const bool has_matrices = is_matrix_work(cycles.value, one.totals[kFmaInstructions].count.value);
+  one.matrix_cycles[format] = has_matrices ? cycles : Bounded{0, 0, cycles.high};
   return one;
 }
 
