@@ -104,8 +104,10 @@ def against_exact(name: str, folder: Path) -> list[Figure]:
     capture, export = new_capture(folder), folder / f"{name}.csv"
     output_of([*profiler(capture, "--start-paused"), *network(name), "10"])
     metrics = ",".join(counter for counter, *_ in COMPARED)
+    # Child processes are left alone: under Nsight Compute, XLA's compiling can crash and hang.
     settings = (
-        "--profile-from-start off --clock-control none --cache-control none --print-kernel-base mangled --csv"
+        "--profile-from-start off --clock-control none --cache-control none --print-kernel-base mangled --csv "
+        "--target-processes application-only"
     )
     output_of(
         ["ncu", *settings.split(), "--log-file", str(export), "--metrics", metrics, *network(name), "0"]
@@ -125,9 +127,10 @@ def against_exact(name: str, folder: Path) -> list[Figure]:
                 near += (
                     kernel["share_pct"] / common_pct * (abs(place[key] - count) <= tolerance * count + 0.5)
                 )
-                held += (place[f"{key}_low"] <= count <= place[f"{key}_high"]) / len(common)
+                held += place[f"{key}_low"] <= count <= place[f"{key}_high"]
         figures.append((f"{name}, {key}, share of time further off than {tolerance:.0%}", 1 - near, 0.1))
-        figures.append((f"{name}, {key}, share of kernels outside their error bars", 1 - held, 0.1))
+        outside = 1 - held / max(len(common), 1)
+        figures.append((f"{name}, {key}, share of kernels outside their error bars", outside, 0.1))
     return figures
 
 
@@ -190,7 +193,7 @@ ROWS: dict[str, Callable[[Path], list[Figure]]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)} (default: all, about 12 minutes)")
+    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)} (default: all, about 13 minutes)")
     for row in parser.parse_args().rows or ROWS:
         with tempfile.TemporaryDirectory() as folder:
             for figure in ROWS[row](Path(folder)):
