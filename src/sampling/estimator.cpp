@@ -24,7 +24,7 @@ struct Noise {
 };
 constexpr Noise kNoise[kQuantities] = {{0.05, 16'384}, {0.05, 65'536}, {0.03, 1'000}, {0.03, 100},
                                        {0.01, 4},      {0.01, 4},      {0.01, 4},     {0.01, 0}};
-// Tensor cycles that are not matrix work do not repeat: exact counts of equal launches differ by a tenth.
+// Tensor cycles that are not matrix work can vary: exact counts of equal launches differ by up to a tenth.
 constexpr Noise kStrayCycleNoise = {0.1, 4};
 
 uint64_t group_key(uint64_t key, Quantity quantity, bool overlapped) {
