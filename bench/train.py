@@ -36,11 +36,21 @@ def serve_turns(trainer: Trainer) -> None:
             print((time.perf_counter_ns() - start) / 3, file=answers, flush=True)
 
 
+def time_window(trainer: Trainer, steps: int) -> None:
+    """Leaves out a profiler's start, but not what it does at the first launch that it measures."""
+    torch.cuda.profiler.start()
+    start = time.perf_counter()
+    trainer.run(steps)
+    print("seconds", time.perf_counter() - start)
+    torch.cuda.profiler.stop()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", help="a number, or 'turns' to serve turns.py")
     parser.add_argument("--torch-profiler", action="store_true", help="print its kernel counts as JSON")
     parser.add_argument("--emit-nvtx", action="store_true")
+    parser.add_argument("--window", action="store_true", help="time the steps in a capture window")
     options = parser.parse_args()
 
     trainer = Trainer()
@@ -56,6 +66,8 @@ def main() -> None:
             serve_turns(trainer)
             if options.torch_profiler:
                 os._exit(0)  # Processing its trace would take minutes.
+        elif options.window:
+            time_window(trainer, int(options.steps))
         else:
             with torch.cuda.nvtx.range("measured"):
                 trainer.run(int(options.steps))

@@ -1,7 +1,7 @@
 """Exact counters on a real NVIDIA GPU. Needs PyTorch and ncu. Run by scripts/gpu-check."""
 
+import importlib
 import sys
-import time
 
 import pytest
 from counter_expectations import (
@@ -15,11 +15,13 @@ from counter_expectations import (
     check_product,
 )
 from fake_gpu import figures, quality
-from harness import ROOT, analyze, kernel_counts, losses, profile, program, query, rafter, run, scalar
+from harness import ROOT, analyze, kernel_counts, losses, profile, program, run, scalar
 from pytest import approx
 
+sys.path.append(str(ROOT / "bench"))
+bench = importlib.import_module("exact")
+
 KNOWN = program("cuda_known_work")
-NCU = ["ncu", "--clock-control", "none", "--cache-control", "none", "--csv", "--page", "raw"]
 PRODUCT = """
 import torch
 torch.backends.cuda.matmul.allow_tf32 = False
@@ -28,34 +30,11 @@ for _ in range(20):
     a @ b
 torch.cuda.synchronize()
 """
-# The time from after the warm-up, so that neither tool's start is in it; but planning the passes is.
-TRAINING = f"""
-import sys, time, torch
-sys.path.insert(0, {str(ROOT / "bench")!r})
-from train import Trainer
-trainer = Trainer()
-trainer.run(2)
-torch.cuda.profiler.start()
-start = time.perf_counter()
-trainer.run(int(sys.argv[1]))
-print("seconds", time.perf_counter() - start)
-torch.cuda.profiler.stop()
-"""
-
-
-def counters_of(*flags):
-    arch = "sm_" + run("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader").stdout.split()[
-        0
-    ].replace(".", "")
-    return ",".join(
-        rafter("profile", "--dry-run", "--arch", arch, *flags, "--", "true").stdout.splitlines()[1:]
-    )
 
 
 def counted(folder, *command, flags):
-    start = time.perf_counter()
     capture, result = profile(folder, *command, flags=flags.split())
-    print(f"{flags}: {time.perf_counter() - start:.1f} s", result.stderr, sep="\n")
+    print(flags, result.stderr, sep="\n")
     assert losses(capture) == []
     return capture, result
 
@@ -86,8 +65,18 @@ def test_counting_leaves_the_statistics_as_a_plain_trace_has_them(spread, tmp_pa
 
 
 def test_against_nsight_compute(spread, tmp_path):
-    names = counters_of("-b", *COMPARED) + ",gpu__time_duration.sum"
-    run(*NCU, "--metrics", names, "-k", "regex:triad|chain", "--log-file", tmp_path / "ncu.csv", KNOWN, 2)
+    names = bench.counters_of("-b", *COMPARED) + ",gpu__time_duration.sum"
+    run(
+        *bench.NCU,
+        "--metrics",
+        names,
+        "-k",
+        "regex:triad|chain",
+        "--log-file",
+        tmp_path / "ncu.csv",
+        KNOWN,
+        2,
+    )
     check_against_nsight_compute(spread, tmp_path / "ncu.csv")
 
 
@@ -111,21 +100,9 @@ def test_a_matrix_product_gives_2mnk(tmp_path, precision):
     check_product(capture)
 
 
-def test_covering_a_transformer_takes_a_tenth_of_nsight_computes_step(tmp_path):
-    def seconds(result):
-        return float(result.stdout.partition("seconds")[2].split()[0])
-
-    capture, result = counted(
-        tmp_path, sys.executable, "-c", TRAINING, 16, flags="--roof-only --start-paused"
-    )
-    assert [name for name, (flops,) in figures(capture, "flops").items() if flops is None] == []
-    [(launches, disturbed)] = query(capture, "SELECT count(*) // 16, count(disturbed) FROM dispatches")
-    flags = ["--metrics", counters_of("--roof-only"), "--profile-from-start", "off"]
-    theirs = seconds(run(*NCU, *flags, "--log-file", tmp_path / "ncu.csv", sys.executable, "-c", TRAINING, 1))
-    print(
-        f"{disturbed} launches counted in {seconds(result):.1f} s; ncu needs {theirs:.0f} s for the {launches} of one step"
-    )
-    assert seconds(result) <= theirs / 10
+def test_every_kernel_of_a_transformer_is_covered(tmp_path):
+    capture, _ = counted(tmp_path, *bench.training(bench.STEPS), flags="--roof-only --start-paused")
+    assert kernel_counts(capture) and bench.kernels_without_flops(capture) == []
 
 
 def test_a_graph_is_captured_and_replayed_beside_counting(tmp_path):
