@@ -1,12 +1,11 @@
 """How long a transformer's whole roofline takes with exact counters, beside Nsight Compute. Needs PyTorch and ncu."""
 
-import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from turns import RAFTER, query, report
+from turns import RAFTER, analyze, query, report
 
 NCU = ["ncu", "--clock-control", "none", "--cache-control", "none", "--csv", "--page", "raw"]
 # Enough for a kernel that runs once a step to take every pass.
@@ -34,9 +33,7 @@ def counters_of(*flags: str) -> str:
 
 
 def kernels_without_flops(capture: Path) -> list[str]:
-    kernels = json.loads(text_of(RAFTER, "analyze", str(capture), "-b", "flops", "--format", "json"))[
-        "kernels"
-    ]
+    kernels = analyze(capture, "-b", "flops")["kernels"]
     return [row["name"] for row in kernels if row.get("metrics", {}).get("flops", {}).get("value") is None]
 
 
@@ -48,9 +45,8 @@ def compare(folder: Path) -> None:
         raise SystemExit(f"not every kernel was covered, so the time is too low: {missing}")
     flags = ["--metrics", counters_of("--roof-only"), "--profile-from-start", "off"]
     theirs = seconds_of(*NCU, *flags, "--log-file", str(folder / "ncu.csv"), *training(1))
-    launches, counted = query(capture, f"SELECT count(*) // {STEPS}, count(disturbed) FROM dispatches").split(
-        ","
-    )
+    totals = query(capture, f"SELECT count(*) // {STEPS}, count(disturbed) FROM dispatches")
+    launches, counted = totals.split(",")
     print(
         f"  {counted} launches counted in {ours:.1f} s; ncu needs {theirs:.0f} s for the {launches} of one step"
     )

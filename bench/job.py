@@ -3,7 +3,6 @@
 Captures that FOLDER already has are used again.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from turns import BUILD, RAFTER, report
+from turns import BUILD, RAFTER, analyze, report
 
 STEPS = (30, 300)
 
@@ -44,7 +43,7 @@ def generate(capture: Path, ranks: int, steps: int) -> None:
         f"{steps * 101:,} kernels a rank: {len(files) / ranks:.1f} files and "
         f"{sum(file.stat().st_size for file in files) / ranks / 1e3:.0f} kB, of which {summaries / ranks / 1e3:.0f} kB summary"
     )
-    answer = json.loads(subprocess.check_output([RAFTER, "analyze", str(capture), "--format", "json"]))
+    answer = analyze(capture)
     report(
         "kernels missing", abs(ranks * steps * 101 - sum(kernel["count"] for kernel in answer["kernels"])), 0
     )

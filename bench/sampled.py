@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from turns import BUILD, RAFTER, query, report
+from turns import BUILD, RAFTER, analyze, query, report
 
 KNOWN_WORK = [str(BUILD / "tests" / "programs" / "known_work")]
 # Nsight Compute's counter, the key in `roofline`, what one count is there, and the tolerance.
@@ -44,7 +44,7 @@ def output_of(command: list[str]) -> Any:
 
 
 def sampled_kernels(capture: Path) -> list[Any]:
-    analysis = output_of([RAFTER, "analyze", str(capture), "--format", "json"])
+    analysis = analyze(capture)
     if not any("roofline" in kernel for kernel in analysis["kernels"]):
         raise SystemExit(f"nothing was sampled: {analysis['quality']}")
     return list(analysis["kernels"])

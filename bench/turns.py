@@ -1,5 +1,6 @@
 """Runs variants of a benchmark in turns, so that a drifting machine affects them all alike."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -8,6 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 BUILD = Path(os.environ.get("RAFTER_BUILD", Path(__file__).resolve().parents[1] / "build"))
 RAFTER = str(BUILD / "bin" / "rafter")
@@ -70,6 +72,10 @@ def query(capture: Path, sql: str) -> str:
     return (
         subprocess.run(command, check=True, capture_output=True, text=True).stdout.partition("\n")[2].strip()
     )
+
+
+def analyze(capture: Path, *flags: str) -> Any:
+    return json.loads(subprocess.check_output([RAFTER, "analyze", str(capture), *flags, "--format", "json"]))
 
 
 def paired(times: Times, figure: Callable[[dict[str, float]], float]) -> float:
