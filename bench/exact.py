@@ -41,6 +41,8 @@ def compare(folder: Path) -> None:
     capture = folder / "capture"
     flags = ["--roof-only", "--start-paused", "-o", str(capture)]
     ours = seconds_of(RAFTER, "profile", *flags, "--", *training(STEPS))
+    if losses := query(capture, "SELECT kind, count, reason FROM losses"):
+        raise SystemExit(f"records were lost, so the time is too low: {losses}")
     if missing := kernels_without_flops(capture):
         raise SystemExit(f"not every kernel was covered, so the time is too low: {missing}")
     flags = ["--metrics", counters_of("--roof-only"), "--profile-from-start", "off"]
