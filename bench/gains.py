@@ -1,12 +1,14 @@
-"""Predicted gains against measured ones, as a Markdown table. Usage: gains.py [opencl] [gpu] [PROGRAM...].
+"""Predicted gains against measured ones, as a Markdown table.
 
 Each program and its repaired twin take turns without Rafter, which gives the gain. Then it is profiled once with
 its fault, which gives the prediction. The machine must be idle.
 """
 
+import argparse
 import json
 import math
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -67,14 +69,6 @@ PARTS = {
 
 def predict(program: Program, source: Path, capture: Path) -> tuple[Any, float | None, str]:
     """The report, the gain, and where that comes from or why there is none."""
-    command = (
-        [source / program.name] if source == FAULTS else [Path(sys.executable), source, Path(program.name)]
-    )
-    subprocess.run(
-        [RAFTER, "profile", "-q", "--counters", "off", "-o", capture, "--", *command],
-        check=True,
-        stdout=subprocess.DEVNULL,
-    )
     report = analyze(capture)
     if report["replay"][0]["untraced_ns"] is None:
         return report, None, report["replay"][0]["unavailable"]["untraced_ns"]
@@ -100,14 +94,24 @@ def wall_ns(*command: str | Path) -> int:
     return time.perf_counter_ns() - start
 
 
-def judge(program: Program, source: Path) -> bool:
+def record(program: Program, source: Path, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    command: list[str | Path]
     if source == FAULTS:
-        path = source / program.name
-        rounds = [(wall_ns(path), wall_ns(path, "repaired")) for _ in range(5)]
+        command = [source / program.name]
+        rounds = [(wall_ns(*command), wall_ns(*command, "repaired")) for _ in range(5)]
     else:
-        rounds = json.loads(subprocess.check_output([sys.executable, source, program.name, "turns"]))
-    with tempfile.TemporaryDirectory() as capture:
-        report, predicted, basis = predict(program, source, Path(capture))
+        command = [sys.executable, source, program.name]
+        rounds = json.loads(subprocess.check_output([*command, "turns"]))
+    (folder / "rounds.json").write_text(json.dumps(rounds))
+    profile = [RAFTER, "profile", "-q", "--counters", "off", "-o", str(folder / "capture"), "--"]
+    (folder / "traced.json").write_bytes(subprocess.check_output([*profile, *command]))
+
+
+def judge(program: Program, source: Path, folder: Path) -> bool:
+    rounds = json.loads((folder / "rounds.json").read_text())
+    report, predicted, basis = predict(program, source, folder / "capture")
     step = statistics.median(faulty for faulty, _ in rounds)
     gain = statistics.median(faulty - twin for faulty, twin in rounds)
     # An example does not time itself. Its twin has the same start-up, and each of its steps has one kernel.
@@ -131,21 +135,33 @@ def judge(program: Program, source: Path) -> bool:
 def main() -> int:
     # The host and a CPU device would otherwise take each other's cores, which a GPU never does.
     os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", "1")
-    names = set(sys.argv[1:]) - set(PARTS)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="opencl, gpu, or some of their programs")
+    parser.add_argument("--folder", type=Path, help="keep the recordings here")
+    parser.add_argument("--score-only", action="store_true", help="read them again, on any machine")
+    options = parser.parse_args()
+    names = set(options.names) - set(PARTS)
     chosen = [
         (program, source)
-        for part in [word for word in sys.argv[1:] if word in PARTS] or ["opencl"]
+        for part in [word for word in options.names if word in PARTS] or ["opencl"]
         for source, programs in PARTS[part]
         for program in programs
         if not names or program.name in names
     ]
     if unknown := names - {program.name for program, _ in chosen}:
-        sys.exit(f"There is no program {', '.join(sorted(unknown))}.\n{__doc__}")
+        parser.error(f"there is no program {', '.join(sorted(unknown))}")
     print(
         "| Program | Repair | Predicted by | Step, ms | Measured gain, ms | Predicted, ms | Error | Of the step | Met |"
     )
     print("|---" * 9 + "|")
-    return 0 if all([judge(program, source) for program, source in chosen]) else 1
+    met = True
+    with tempfile.TemporaryDirectory() as scratch:
+        for program, source in chosen:
+            folder = (options.folder or Path(scratch)) / source.stem / program.name
+            if not options.score_only:
+                record(program, source, folder)
+            met &= judge(program, source, folder)
+    return 0 if met else 1
 
 
 if __name__ == "__main__":

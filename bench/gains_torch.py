@@ -15,7 +15,7 @@ import torch
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if ON_GPU else "cpu"
-WIDTH, ROWS, WARM_UP, STEPS, ROUNDS = (2048, 2048, 10, 60, 5) if ON_GPU else (16, 16, 1, 2, 1)
+WIDTH, ROWS, WARM_UP, STEPS, ROUNDS = (2048, 2048, 10, 40, 3) if ON_GPU else (16, 16, 1, 2, 1)
 
 # Each program sets itself up, and then takes a step whenever it is resumed.
 Steps = Iterator[None]

@@ -9,7 +9,6 @@ import json
 import shutil
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,8 @@ from sampled import network
 from turns import RAFTER, analyze, query, report
 
 SECONDS = "4"
+FLAGS = {"default": [], "traced": ["--counters", "off"], "pc": ["--pc-sampling"]}
+VARIANTS = ["bare", *FLAGS, *EXACT_RUNS]
 # The metrics of exact counters that count the work under each of the sampled roofs.
 ARITHMETIC = {
     "fp64": ["vector_fp64_ops"],
@@ -30,7 +31,11 @@ ARITHMETIC = {
     "matrix_fp64": ["matrix_fp64_ops"],
 }
 TRAFFIC = {"dram": "dram_bytes", "l2": "l1_l2_bytes"}
-METRICS = [*(name for names in ARITHMETIC.values() for name in names), *TRAFFIC.values(), "l2_bytes"]
+# Bytes are counted in a run of one pass. To replay a kernel, Nsight Compute restores its memory, which changes what L2 holds.
+EXACT_RUNS = {
+    "ncu-work": [name for names in ARITHMETIC.values() for name in names],
+    "ncu-bytes": [*TRAFFIC.values(), "l2_bytes"],
+}
 # Bytes that use less of their roof than this share of the limit's do not matter to the limit.
 MINOR = 0.25
 # Two roofs that are this near are both right as the limit.
@@ -78,15 +83,20 @@ class Kernel:
         return bool(abs(estimate - exact) <= 0.1 * exact or most < MINOR * max(self.loads().values()))
 
 
-def joined(capture: Path, export: Path) -> tuple[list[Kernel], float]:
-    """The kernels that both runs have, and their share of the time. A library that tunes itself may choose others."""
+def joined(capture: Path) -> tuple[list[Kernel], float]:
+    """The kernels that all runs have, and their share of the time. A library that tunes itself may choose others."""
     sampled = analyze(capture, "-b", "roofline")
     ceilings = {row["roof"]: row["value"] for row in sampled.get("ceilings", [])}
-    truths = {
-        row["name"]: {name: row.get("metrics", {}).get(name, {}).get("value") for name in METRICS}
-        for row in analyze(export, "-n", "per_kernel", "--max-stat-num", "1000", "-b", *METRICS)["kernels"]
-    }
-    rows = [row for row in sampled["kernels"] if None not in truths.get(row["name"], {"": None}).values()]
+    truths: dict[str, dict[str, float]] = {}
+    rows = sampled["kernels"]
+    for run, names in EXACT_RUNS.items():
+        export = capture.with_name(f"{run}.csv")
+        for row in analyze(export, "-n", "per_kernel", "--max-stat-num", "1000", "-b", *names)["kernels"]:
+            values = {name: row.get("metrics", {}).get(name, {}).get("value") for name in names}
+            truths.setdefault(row["name"], {}).update(values)
+        rows = [
+            row for row in rows if all(truths.get(row["name"], {}).get(name) is not None for name in names)
+        ]
     pct = sum(row["share_pct"] for row in rows)
     return [
         Kernel(
@@ -138,27 +148,20 @@ def step_ns(*command: str | Path) -> float:
     return float(json.loads(printed.splitlines()[-1])["step_ns"])
 
 
-def record(name: str, folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    program = [*network(name), SECONDS]
-    times = {"bare": step_ns(*program)}
-    with tempfile.TemporaryDirectory() as scratch:
-        variants = {
-            "default": ["-o", str(folder / "default")],
-            "traced": ["-o", scratch, "--counters", "off"],
-            "pc": ["-o", str(folder / "pc"), "--pc-sampling"],
-        }
+def record(name: str, folder: Path, variants: list[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    program, times = [*network(name), SECONDS], {}
+    for variant in (variant for variant in variants if variant not in EXACT_RUNS):
+        shutil.rmtree(folder / variant, ignore_errors=True)
         # The window leaves out the kernels that only set the program up.
-        for variant, flags in variants.items():
-            times[variant] = step_ns(RAFTER, "profile", "-q", "--start-paused", *flags, "--", *program)
-            (folder / "times.json").write_text(json.dumps(times))
+        profile = [RAFTER, "profile", "-q", "--start-paused", "-o", str(folder / variant)]
+        times[variant] = step_ns(*([*profile, *FLAGS[variant], "--"] if variant in FLAGS else []), *program)
+        (folder / "times.json").write_text(json.dumps(times))
     # Child processes are left alone: under Nsight Compute, XLA's compiling can crash and hang.
     settings = "--profile-from-start off --print-kernel-base mangled --target-processes application-only"
-    metrics = counters_of("-b", *METRICS)
-    step_ns(
-        *NCU, *settings.split(), "--log-file", folder / "ncu.csv", "--metrics", metrics, *network(name), "0"
-    )
+    for run in (run for run in EXACT_RUNS if run in variants):
+        flags = ["--log-file", str(folder / f"{run}.csv"), "--metrics", counters_of("-b", *EXACT_RUNS[run])]
+        step_ns(*NCU, *settings.split(), *flags, *network(name), "0")
 
 
 def costs(folder: Path) -> list[tuple[str, float, float]]:
@@ -174,13 +177,14 @@ def costs(folder: Path) -> list[tuple[str, float, float]]:
     return [
         (f"step, {variant} / {baseline}", times[variant] / times[baseline], most)
         for variant in ("default", "pc")
+        if {variant, baseline} <= set(times)
     ]
 
 
 def judge(name: str, folder: Path) -> bool:
     figures = costs(folder)
-    for variant in ("default", "pc"):
-        kernels, common = joined(folder / variant, folder / "ncu.csv")
+    for variant in (variant for variant in ("default", "pc") if (folder / variant).exists()):
+        kernels, common = joined(folder / variant)
         print(
             f"{name}, {variant}; losses: {query(folder / variant, 'SELECT kind, reason FROM losses') or 'none'}"
         )
@@ -197,13 +201,21 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("programs", nargs="+", choices=NETWORKS)
     parser.add_argument("--score-only", action="store_true")
+    parser.add_argument(
+        "--record",
+        nargs="+",
+        choices=VARIANTS,
+        default=VARIANTS,
+        help="make only these runs, and score later",
+    )
     options = parser.parse_args()
     met = True
     for name in options.programs:
         try:
             if not options.score_only:
-                record(name, options.folder / name)
-            met &= judge(name, options.folder / name)
+                record(name, options.folder / name, options.record)
+            if options.record == VARIANTS:
+                met &= judge(name, options.folder / name)
         except subprocess.SubprocessError as error:
             # The other programs are still worth the GPU's time.
             print(f"MISS {name}: {error}", flush=True)

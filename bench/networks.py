@@ -13,9 +13,10 @@ DEVICE = os.environ.get("BENCH_DEVICE", "cuda")
 
 
 def transformer() -> Steps:
+    """Two layers have the kernels of six, and Nsight Compute takes a quarter of a second for each launch."""
     from train import Trainer
 
-    return Trainer().run
+    return Trainer(layers=2).run
 
 
 def convolutional() -> Steps:
@@ -110,7 +111,7 @@ def decoding() -> Steps:
 
 
 def resnet() -> Steps:
-    """ResNet-50 with one block of each stage, since Nsight Compute takes a quarter of a second for each launch."""
+    """ResNet-50 with one block of each stage, to keep Nsight Compute's run short."""
     import torch
     from torch import nn
 

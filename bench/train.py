@@ -11,10 +11,10 @@ import torch
 
 
 class Trainer:
-    def __init__(self) -> None:
+    def __init__(self, layers: int = 6) -> None:
         torch.manual_seed(0)
         layer = torch.nn.TransformerEncoderLayer(256, 8, 1024, batch_first=True)
-        self.model = torch.nn.TransformerEncoder(layer, 6).cuda()
+        self.model = torch.nn.TransformerEncoder(layer, layers).cuda()
         self.optimizer = torch.optim.AdamW(self.model.parameters())
         self.batch = torch.randn(8, 64, 256).cuda()
 

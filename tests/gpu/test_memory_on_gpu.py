@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from harness import analyze, loss_kinds, profile
+from harness import analyze, loss_kinds, profile, scalar
 
 SCRIPT = """import torch
 weight = torch.ones(2048, 2048, device="cuda", requires_grad=True)
@@ -17,7 +17,7 @@ for _ in range(30):
 try:
     torch.empty(1 << 40, dtype=torch.uint8, device="cuda")
 except torch.OutOfMemoryError:
-    print(torch.cuda.max_memory_allocated(), torch.cuda.memory_allocated())
+    print(torch.cuda.max_memory_allocated(), torch.cuda.memory_allocated(), torch.cuda.memory_reserved())
 """
 
 
@@ -29,12 +29,15 @@ def test_owners_growth_and_failure_agree_with_pytorch(tmp_path, settings):
     capture, result = profile(
         tmp_path, sys.executable, tmp_path / "leak.py", flags=["--counters", "off"], env=environment
     )
-    most, at_failure = map(int, result.stdout.split())
+    most, at_failure, cache = map(int, result.stdout.split())
     report = analyze(capture)
     assert "no-tensors" not in loss_kinds(capture)
     owners = {row["line"]: row["bytes_at_peak"] for row in report["memory_owners"]}
-    # Libraries make a few allocations of their own.
-    assert most <= sum(owners.values()) <= 1.1 * most
+    # cuBLAS allocates memory of its own for each thread. The rest of the driver's allocations is PyTorch's cache.
+    own = (
+        scalar(capture, "SELECT sum(bytes) FROM allocations WHERE kind = 'device' AND end_ns IS NULL") - cache
+    )
+    assert sum(owners.values()) == pytest.approx(most + own, rel=0.001)
     assert owners[2] >= 4 * 2048 * 2048 and owners[6] >= 4 * 2048 * 2048
     found = {row["rule"]: row["evidence"] for row in report["findings"]}
     assert (found["memory-growth"]["line"], found["memory-growth"]["step_bytes"]) == (
@@ -43,4 +46,4 @@ def test_owners_growth_and_failure_agree_with_pytorch(tmp_path, settings):
     )
     failure = found["out-of-memory"]
     assert (failure["line"], failure["bytes"], failure["failures"]) == (11, 1 << 40, 1)
-    assert at_failure <= failure["held_bytes"] <= 1.1 * at_failure
+    assert failure["held_bytes"] == pytest.approx(at_failure + own, rel=0.001)

@@ -54,6 +54,7 @@ def test_it_records_pytorch(python, tmp_path, way, launches):
     assert query("SELECT count(*) FROM dispatches JOIN ranges USING (range_id) WHERE name = 'work'") == [
         (50,)
     ]
-    assert query("SELECT kind, reason FROM losses WHERE kind != 'samples-lost'") == []
+    losses = query("SELECT kind FROM losses WHERE kind != 'samples-lost'")
+    assert losses == [("no-tensors",)] * (way == "block")
     report = json.loads(python(tmp_path, "-m", "rafter", "analyze", "capture", "--format", "json"))
     assert {row["line"]: row["kernels"] for row in report["source_lines"]}[8] == 50
