@@ -20,7 +20,6 @@ from turns import RAFTER, analyze, query, report
 
 SECONDS = "4"
 FLAGS = {"default": [], "traced": ["--counters", "off"], "pc": ["--pc-sampling"]}
-VARIANTS = ["bare", *FLAGS, *EXACT_RUNS]
 # The metrics of exact counters that count the work under each of the sampled roofs.
 ARITHMETIC = {
     "fp64": ["vector_fp64_ops"],
@@ -36,6 +35,7 @@ EXACT_RUNS = {
     "ncu-work": [name for names in ARITHMETIC.values() for name in names],
     "ncu-bytes": [*TRAFFIC.values(), "l2_bytes"],
 }
+VARIANTS = ["bare", *FLAGS, *EXACT_RUNS]
 # Bytes that use less of their roof than this share of the limit's do not matter to the limit.
 MINOR = 0.25
 # Two roofs that are this near are both right as the limit.

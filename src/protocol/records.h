@@ -64,6 +64,8 @@ enum class Kind : uint8_t {
   tensor_made = 124,
   tensor_freed,
   failed_allocation,
+  // In opcodes.h.
+  kernel_opcodes,
 };
 
 // Ids count from 1 within a process; 0 is "none".

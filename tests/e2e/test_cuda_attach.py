@@ -40,7 +40,7 @@ def test_a_busy_program_is_recorded_again_and_again(tmp_path):
                 assert target.ask(count) == "attached"
             target.await_detach(0)
             assert kernel_counts(capture)["asked"] == count and "rafter analyze" in target.summary
-            assert loss_kinds(capture) - {"earlier-graphs", "unlinked-work"} == UNKNOWN
+            assert loss_kinds(capture) - {"earlier-graphs", "unlinked-work", "lasting-overhead"} == UNKNOWN
             assert line in {row["line"] for row in analyze(capture)["source_lines"] if row["kernels"]}
             assert query(capture, "SELECT name FROM devices") == [("Fake GPU",)]
 

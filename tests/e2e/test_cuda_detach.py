@@ -84,3 +84,15 @@ def test_cupti_stays_where_finalizing_is_unsafe(tmp_path, first, env, kinds):
             assert server.ask("launch('between'); synchronize(0)") == "attached"
             assert kernel_counts(tmp_path / name) == {name: 1}
             assert loss_kinds(tmp_path / name) == {"earlier-memory", *kinds}
+
+
+def test_cupti_is_never_finalized_under_a_graph_that_it_traced(tmp_path):
+    """On an H200 with CUDA 13.0, that made the graph's later replays fail."""
+    with Program.python(tmp_path, "with capture(): launch('old')", prefix=STANDBY) as server:
+        for name in "first", "second":
+            with server.attached(tmp_path / name):
+                server.ask("gpu.fake_graph(0, None)")
+            time.sleep(0.3)
+            assert server.ask("gpu.fake_graph(0, None); synchronize(0)") == "attached"
+            assert kernel_counts(tmp_path / name) == {"old": 1}
+            assert "lasting-overhead" in loss_kinds(tmp_path / name)

@@ -16,7 +16,14 @@ THREADS = ROOT / "tests" / "programs" / "torch_threads.py"
 ADDING_LINE = 1 + [line.endswith("adding line.") for line in THREADS.read_text().splitlines()].index(True)
 STANDBY = [RAFTER, "profile", "-q", "--standby"]
 # What any capture lacks that begins in the middle of a CUDA program.
-EXPECTED_LOSSES = {"earlier-memory", "earlier-graphs", "unlinked-work", "unseen-annotations", "no-tensors"}
+EXPECTED_LOSSES = {
+    "earlier-memory",
+    "earlier-graphs",
+    "unlinked-work",
+    "unseen-annotations",
+    "no-tensors",
+    "lasting-overhead",
+}
 TRAINING = """import itertools, select, sys, time, torch
 model = torch.nn.Sequential(*(torch.nn.Linear(2048, 2048) for _ in range(4))).cuda()
 optimizer, batch = torch.optim.SGD(model.parameters(), 1e-6), torch.randn(4096, 2048, device="cuda")

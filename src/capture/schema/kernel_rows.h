@@ -54,6 +54,15 @@ struct PcSample {
   Real active_lanes;
 };
 
+// How often a kernel's code contains one kind of arithmetic, however often each instruction runs.
+struct KernelOpcode {
+  Integer process_id;
+  Text kernel;
+  Text opcode;
+  Integer instructions;
+  Integer predicated;
+};
+
 // A result that another profiler worked out, from counters that its file does not hold.
 struct ImportedMetric {
   Integer process_id;

@@ -80,6 +80,8 @@ const std::vector<TableSchema>& schema() {
       TABLE(pc_samples, PcSample, COLUMN(process_id), COLUMN(device_id), COLUMN(dispatch_id), COLUMN(kernel),
             COLUMN(code_object), COLUMN(address), COLUMN(instruction), COLUMN(file), COLUMN(line),
             COLUMN(inlined_at), COLUMN(stall), COLUMN(vendor_stall), COLUMN(samples), COLUMN(active_lanes)),
+      TABLE(kernel_opcodes, KernelOpcode, COLUMN(process_id), COLUMN(kernel), COLUMN(opcode),
+            COLUMN(instructions), COLUMN(predicated)),
       TABLE(imported_metrics, ImportedMetric, COLUMN(process_id), COLUMN(kernel), COLUMN(metric_id),
             COLUMN(panel), COLUMN(name), COLUMN(statistic), COLUMN(value), COLUMN(unit)),
       TABLE(messages, Message, COLUMN(call_id), COLUMN(process_id), COLUMN(name), COLUMN(operation),

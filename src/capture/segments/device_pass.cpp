@@ -1,5 +1,7 @@
 #include "capture/segments/device_pass.h"
 
+#include "capture/schema/kernel_rows.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -95,6 +97,7 @@ void DevicePass::read(RecordView record, uint32_t thread_id, protocol::StackId& 
   switch (record.kind()) {
     case Kind::kernel: return write_kernel(record.as<protocol::Kernel>());
     case Kind::transfer: return write_transfer(record.as<protocol::Transfer>());
+    case Kind::kernel_opcodes: return write_opcodes(record.as<protocol::KernelOpcodes>());
     case Kind::graph_work: return origins_.read(record.as<protocol::GraphWork>());
     case Kind::failed: return report_failure(record.as<protocol::Failed>());
     case Kind::unfinished: return note_unfinished(record.as<protocol::Unfinished>());
@@ -178,6 +181,19 @@ const std::string& DevicePass::demangled(protocol::StringId name) {
 
 std::string DevicePass::label(protocol::StringId name) {
   return name ? ellipsize(valid_utf8(demangled(name)), 200) : "other work";
+}
+
+void DevicePass::write_opcodes(const protocol::KernelOpcodes& code) {
+  for (size_t at = 0; at < code.counts.size(); ++at) {
+    const auto [all, predicated] = code.counts[at];
+    if (all > 0) {
+      context_.tables.add(capture::KernelOpcode{context_.process_id, demangled(code.kernel),
+                                                protocol::kOpcodes[at].name, all, predicated});
+    }
+  }
+  // It tells a kernel without arithmetic from one whose code was not seen.
+  if (std::ranges::all_of(code.counts, [](auto count) { return count.all == 0; }))
+    context_.tables.add(capture::KernelOpcode{context_.process_id, demangled(code.kernel), {}, 0, 0});
 }
 
 void DevicePass::write_kernel(const protocol::Kernel& kernel) {

@@ -4,6 +4,7 @@
 #include "capture/segments/surveyor.h"
 #include "capture/segments/tensor_blocks.h"
 #include "capture/segments/work_origins.h"
+#include "protocol/opcodes.h"
 
 namespace rafter::capture::segments {
 
@@ -42,6 +43,7 @@ class DevicePass {
   Placed place(const auto& work);
   const std::string& demangled(protocol::StringId name);
   std::string label(protocol::StringId name);
+  void write_opcodes(const protocol::KernelOpcodes& code);
   void write_kernel(const protocol::Kernel& kernel);
   void write_transfer(const protocol::Transfer& transfer);
   void report_failure(const protocol::Failed& failed);

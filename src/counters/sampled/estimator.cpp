@@ -24,7 +24,8 @@ struct Noise {
 };
 // On some GPUs a launch looks up 21,000 sectors of L2 at each edge of its kernel, inside its samples or not.
 constexpr Noise kNoise[kQuantities] = {{0.05, 16'384}, {0.05, 65'536}, {0.03, 22'000}, {0.03, 100},
-                                       {0.01, 4},      {0.01, 4},      {0.01, 4},      {0.01, 0}};
+                                       {0.01, 4},      {0.01, 4},      {0.01, 4},      {0.01, 0},
+                                       {0.01, 128},    {0.01, 4}};
 // Tensor cycles that are not matrix work can vary: exact counts of equal launches differ by up to a tenth.
 constexpr Noise kStrayCycleNoise = {0.1, 4};
 

@@ -20,13 +20,17 @@ enum Quantity : size_t {
   kFp64Cycles,
   // For which an SM held a warp, averaged over the SMs.
   kSmActiveNs,
+  // Hopper's FMA pipe has two halves, of which the light one does only floating-point work. This counts its
+  // instructions for each thread that was on.
+  kLightFmaThreads,
+  kLightFmaInstructions,
   kQuantities,
 };
 
 // As in the table `sampled_counters`.
 inline constexpr std::string_view kQuantityNames[kQuantities] = {
-    "dram_read_bytes",  "dram_write_bytes", "l2_sectors",  "l1_l2_sectors",
-    "fma_instructions", "tensor_cycles",    "fp64_cycles", "sm_active_ns"};
+    "dram_read_bytes", "dram_write_bytes", "l2_sectors",   "l1_l2_sectors",     "fma_instructions",
+    "tensor_cycles",   "fp64_cycles",      "sm_active_ns", "light_fma_threads", "light_fma_instructions"};
 
 constexpr double kSectorBytes = 32;
 

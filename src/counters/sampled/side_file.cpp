@@ -25,6 +25,7 @@ struct Header {
 struct Encoder {
   std::string bytes;
 
+  static bool has_more() { return true; }
   void field(const auto& number) { bytes.append(reinterpret_cast<const char*>(&number), sizeof number); }
   void list(const auto& items) {
     field(static_cast<uint32_t>(items.size()));
@@ -37,6 +38,7 @@ struct Decoder {
   std::string_view bytes;
   bool complete = true;
 
+  bool has_more() const { return !bytes.empty(); }
   void take(void* into, size_t size) {
     complete &= size <= bytes.size();
     if (!complete || size == 0) return;
@@ -63,7 +65,9 @@ void convert(auto& entry, auto& coder) {
   coder.field(entry.value);
   if (entry.type != Entry::Type::burst) return;
   coder.list(entry.burst.edges);
-  for (auto& values : entry.burst.values) coder.list(values);
+  // Earlier releases sampled fewer quantities.
+  for (size_t at = 0; at < kQuantities && (at <= kSmActiveNs || coder.has_more()); ++at)
+    coder.list(entry.burst.values[at]);
 }
 
 bool is_sound(const Burst& burst) {

@@ -32,6 +32,7 @@ enum Role : uint16_t {
   kEndsCapture = 2048,
   kWaits = 4096,
   kIsCapturable = 8192,
+  kUsesGraph = 16384,
 };
 
 struct Function {
@@ -67,7 +68,9 @@ uint16_t roles_of(std::string_view name) {
   if (starts("LaunchKernel", "LaunchCooperativeKernel", "LaunchGrid") || name == "Launch") {
     return kTraced | kStartsWork | kStartsKernel | kIsCapturable;
   }
-  if (starts("Memcpy", "Memset", "MemPrefetch", "MemDiscardAndPrefetch", "GraphLaunch")) {
+  if (starts("GraphLaunch")) return kTraced | kStartsWork | kUsesGraph;
+  if (starts("GraphInstantiate")) return kTraced | kUsesGraph;
+  if (starts("Memcpy", "Memset", "MemPrefetch", "MemDiscardAndPrefetch")) {
     return kTraced | kStartsWork | (starts("Memcpy") && !name.ends_with("Async") ? kMayBlock : 0);
   }
   if (starts("MemBatchDecompress")) return kTraced | kStartsWork | kDecompresses;
@@ -79,7 +82,7 @@ uint16_t roles_of(std::string_view name) {
     return kTraced | kAllocates;
   if (starts("StreamBeginCapture")) return kTraced | kBeginsCapture;
   if (starts("StreamEndCapture")) return kTraced | kEndsCapture;
-  if (starts("MemRelease", "StreamWaitEvent", "LaunchHostFunc", "GraphInstantiate")) return kTraced;
+  if (starts("MemRelease", "StreamWaitEvent", "LaunchHostFunc")) return kTraced;
   if (name == "ProfilerStart") return kTraced | kResumes;
   if (name == "ProfilerStop") return kTraced | kPauses;
   return starts("GetError", "CreateChannelDesc", "Register", "Unregister") ? kReturnsNoStatus : 0;
@@ -89,6 +92,7 @@ void enter(Outermost& call, const Function& function, protocol::Header header,
            const CUpti_CallbackData& data) {
   call.roles = function.roles;
   if (function.roles & kBeginsCapture) on_capture_begins();
+  if (function.roles & kUsesGraph) on_graph_used();
   if (function.roles & kResumes) set_paused(false);
   if (function.roles & kPauses) set_paused(true);
   if (may_reclaim_activity.load(std::memory_order_acquire)) [[unlikely]]

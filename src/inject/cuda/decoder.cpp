@@ -4,6 +4,7 @@
 
 #include "inject/cuda/device_launches.h"
 #include "inject/cuda/devices.h"
+#include "inject/cuda/opcodes.h"
 #include "inject/cuda/windows.h"
 #include "inject/runtime/cold.h"
 #include "inject/runtime/definitions.h"
@@ -68,7 +69,8 @@ void write_graph_node(const auto& work) {
 
 void write_kernel(const KernelRecord& kernel) {
   const protocol::StringId name = intern_recurring(kernel.name);
-  note_kernel_ran(kernel.name);
+  report_device_launches(kernel.name);
+  write_opcodes(name, kernel.name);
   // A launch call accounts for its own kernel when that is missing, but not for a graph's.
   if (!has_times(kernel) && kernel.graphId != 0) emit(protocol::Unfinished{.name = name});
   if (!has_times(kernel)) return;

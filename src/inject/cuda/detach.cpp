@@ -21,10 +21,15 @@ std::atomic<CUcontext> first_context{nullptr};
 std::atomic<bool> has_several_contexts{false};
 std::atomic<int> captures{0};
 std::atomic<bool> finalizing{false};
+std::atomic<bool> has_graphs{false};
 
 }  // namespace
 
-bool can_finalize() { return cupti_version() >= kFirstSafeVersion; }
+void on_graph_used() { has_graphs.store(true, std::memory_order_relaxed); }
+
+bool has_used_graphs() { return has_graphs; }
+
+bool can_finalize() { return cupti_version() >= kFirstSafeVersion && !has_graphs; }
 
 void request_detach() {
   if (detach_is_requested) return;
@@ -45,13 +50,6 @@ void offer_detach(bool call_has_waited, CUcontext context) {
   if (captures > 0 || is_flushing() || finalizing.exchange(true)) return;
   if (captures == 0) detach_now();
   finalizing = false;
-}
-
-void finalize_cupti() {
-  detach_is_requested = false;
-  unsubscribe();
-  cupti.cuptiFinalize();
-  on_finalized();
 }
 
 void on_capture_begins() {

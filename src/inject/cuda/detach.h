@@ -23,8 +23,10 @@ void on_capture_ends();
 // A launch has become a node of a graph, which also shows a capture that began before the subscription.
 void on_launch_captured();
 
-// Unsubscribes and finalizes.
-void finalize_cupti();
+// With CUDA 13.0, a graph that CUPTI has traced fails with an "unspecified launch failure" soon after CUPTI
+// is finalized, even if the GPU was idle and no other thread was in a call.
+void on_graph_used();
+bool has_used_graphs();
 
 // Whether this CUPTI can be finalized and started again.
 bool can_finalize();

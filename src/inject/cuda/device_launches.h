@@ -2,13 +2,13 @@
 // sign that they ran, so the code of each module is searched for kernels that can do it.
 #pragma once
 
-#include <cupti.h>
+#include "inject/cuda/cubin.h"
 
 namespace rafter::inject::cuda {
 
-void on_module_loaded(const CUpti_ResourceData& module);
+void find_device_launches(const Cubin& cubin);
 
 // Reports a loss the first time that such a kernel has run.
-void note_kernel_ran(const char* symbol);
+void report_device_launches(const char* symbol);
 
 }  // namespace rafter::inject::cuda

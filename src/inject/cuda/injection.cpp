@@ -14,6 +14,7 @@
 #include "inject/cuda/detach.h"
 #include "inject/cuda/device_launches.h"
 #include "inject/cuda/hand_over.h"
+#include "inject/cuda/opcodes.h"
 #include "inject/cuda/origins.h"
 #include "inject/cuda/pc_sampling.h"
 #include "inject/cuda/windows.h"
@@ -51,6 +52,14 @@ struct Injection {
 
 // 0 until CUPTI is loaded. A forked child must leave the parent's CUPTI alone.
 std::atomic<pid_t> tracing_process{0};
+
+void on_module_loaded(const CUpti_ResourceData& module) {
+  const auto* code = static_cast<const CUpti_ModuleResourceData*>(module.resourceDescriptor);
+  if (!code || !code->pCubin) return;
+  const Cubin cubin({code->pCubin, code->cubinSize});
+  find_device_launches(cubin);
+  count_opcodes(cubin);
+}
 
 void on_callback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
@@ -239,9 +248,14 @@ void detach_now() {
   auto& all = immortal<Injection>();
   const std::unique_lock lock(all.mutex, std::try_to_lock);
   if (!lock || !detach_is_requested) return;
-  finalize_cupti();
-  begin_new_numbering();
+  cancel_detach();
+  unsubscribe();
   note_unsubscribed(all);
+  // The first graph may have come since the request.
+  if (!can_finalize()) return;
+  cupti.cuptiFinalize();
+  on_finalized();
+  begin_new_numbering();
 }
 
 RAFTER_EXPORT int InitializeInjection() {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "inject/cuda/counting.h"
+#include "inject/cuda/detach.h"
 #include "inject/cuda/hand_over.h"
 #include "inject/cuda/injection.h"
 #include "inject/cuda/pc_sampling.h"
@@ -91,7 +92,7 @@ void leave_driver_to_other_copy(const char* how) {
   if (!collector_is_subscribed() || program_is_subscribed()) return;
   surrender_activity(how);
   unsubscribe();
-  if (void* finalize = cupti_function("cuptiFinalize"))
+  if (void* finalize = has_used_graphs() ? nullptr : cupti_function("cuptiFinalize"))
     reinterpret_cast<decltype(&cuptiFinalize)>(finalize)();
 }
 

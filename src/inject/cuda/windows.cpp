@@ -28,9 +28,10 @@ std::atomic<uint32_t> ended_windows{0};
 void report_lasting_overhead() {
   static bool reported = false;
   if (cupti_version() == 0 || can_finalize() || std::exchange(reported, true)) return;
-  report_loss("lasting-overhead", 0,
-              "CUPTI before CUDA 12.6 cannot be shut down safely, so a launch-bound program may stay 5 to 7% "
-              "slower until it ends");
+  report_loss(
+      "lasting-overhead", 0,
+      "CUPTI cannot be shut down safely in a program with CUDA graphs, or before CUDA 12.6, so launches "
+      "may stay 5 to 7% slower until the program ends");
 }
 
 void* watch_time_gate(void* /*unused*/) {

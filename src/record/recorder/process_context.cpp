@@ -83,6 +83,7 @@ void ProcessContext::add_record(Kind kind, uint32_t thread_id, Thread& thread, s
       if (record_as<protocol::Loss>(record).count > 0) return;
       [[fallthrough]];
     case Kind::buffering:
+    case Kind::kernel_opcodes:
     case Kind::module_name:
       if (kept_once_.emplace(record).second) append_to(kept_, thread_id, record);
       return;

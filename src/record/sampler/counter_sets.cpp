@@ -38,6 +38,8 @@ constexpr Source kSources[] = {
     {kFp64Cycles, pipe_cycles, "sm__inst_executed_pipe_fp64"},
     {kSmActiveNs, percent_of_time, "sm__cycles_active"},
     {kL1L2Sectors, plain, "lts__t_sectors_srcunit_tex"},
+    {kLightFmaThreads, plain, "sm__thread_inst_executed_pipe_fmalite_pred_on"},
+    {kLightFmaInstructions, plain, "sm__inst_executed_pipe_fmalite_realtime"},
 };
 
 std::shared_ptr<CUpti_Profiler_Host_Object> open_host(const std::string& chip, const uint8_t* availability) {
@@ -115,8 +117,10 @@ bool fit(const std::string& chip, const uint8_t* availability, const Counter& co
 }  // namespace
 
 CounterSets plan_sets(const std::string& chip, const uint8_t* availability, bool fewer_counters) {
-  const std::vector<Counter> counters =
-      available_counters(open_host(chip, availability).get(), fewer_counters);
+  std::vector<Counter> counters = available_counters(open_host(chip, availability).get(), fewer_counters);
+  // Only on Hopper has it been measured what these say of a kernel's operations.
+  if (chip != "GH100")
+    std::erase_if(counters, [](const Counter& one) { return one.quantity >= kLightFmaThreads; });
   std::vector<Counter> preferred;
   std::ranges::unique_copy(counters, std::back_inserter(preferred), {}, &Counter::quantity);
   CounterSets sets;
@@ -128,7 +132,8 @@ CounterSets plan_sets(const std::string& chip, const uint8_t* availability, bool
   PerQuantity<bool> fitted{};
   for (const Counter& counter : counters) {
     // Every set more makes all of them wait their turn, and L1's share of L2 is not worth that.
-    const bool may_add = sets.size() < kMostSets && counter.quantity != kL1L2Sectors;
+    const bool may_add =
+        sets.size() < kMostSets && counter.quantity != kL1L2Sectors && counter.quantity < kLightFmaThreads;
     if (!fitted[counter.quantity]) fitted[counter.quantity] = fit(chip, availability, counter, may_add, sets);
   }
   if (sets.empty()) fail("CUPTI can sample none of the counters that are needed on {}", chip);

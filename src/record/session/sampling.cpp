@@ -21,7 +21,8 @@
 namespace rafter::record {
 namespace {
 
-constexpr const char* kSampling = "RAFTER_SAMPLING";
+using protocol::env::kSampling;
+
 constexpr auto kWatchPeriod = std::chrono::milliseconds(50);
 // A program that records flat out and never uses CUDA must not cost a second core.
 constexpr uint64_t kWatchedBytes = 1 << 20;

@@ -42,7 +42,7 @@ struct State {
   // From the first subscription until cuptiFinalize(), which is for as long as a real one slows the program.
   std::atomic<bool> is_attached{false};
   std::atomic<int> calls_under_way{0}, flushes_under_way{0};
-  std::atomic<bool> has_graphs{false}, traces_memory{false};
+  std::atomic<bool> has_graphs{false}, has_traced_graph{false}, traces_memory{false};
   pid_t process = getpid();
   CUpti_TimestampCallbackFunc clock = nullptr;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
@@ -260,6 +260,7 @@ EXPORT void fake_release() { state.blocked = false; }
 EXPORT void fake_graph(int device, const char* name) {
   const cuGraphLaunch_params graph{};
   state.has_graphs = true;
+  if (state.is_attached) state.has_traced_graph = true;
   call(DRIVER(cuGraphLaunch), {.functionParams = &graph, .context = context_of(device)},
        [&](uint32_t correlation) {
          REQUIRE(!is_counting(device));
@@ -426,6 +427,7 @@ EXPORT CUptiResult cuptiFinalize() {
   REQUIRE(in_exit_callback || state.calls_under_way == 0);
   REQUIRE(state.flushes_under_way == 0);
   REQUIRE(version >= 24 || !state.has_graphs);
+  REQUIRE(!state.has_traced_graph);
   // It waits for the GPU.
   REQUIRE(!must_not_wait());
   drop_subscriber();
