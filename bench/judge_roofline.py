@@ -5,6 +5,7 @@ sparse, and only then look at the others.
 """
 
 import argparse
+import csv
 import json
 import shutil
 import subprocess
@@ -97,6 +98,10 @@ def joined(capture: Path) -> tuple[list[Kernel], float]:
         rows = [
             row for row in rows if all(truths.get(row["name"], {}).get(name) is not None for name in names)
         ]
+    # Nsight Compute counts the loading of a constant as an FP16 FMA.
+    opcodes = "SELECT kernel FROM kernel_opcodes GROUP BY 1 HAVING count(*) FILTER (opcode SIMILAR TO 'H(FMA2.*|ADD2|MUL2)') = 0"
+    for (name,) in csv.reader(query(capture, opcodes).splitlines()):
+        truths.get(name, {})["vector_fp16_ops"] = 0
     pct = sum(row["share_pct"] for row in rows)
     return [
         Kernel(

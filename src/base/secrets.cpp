@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 #include <vector>
 
 #include "base/text.h"
@@ -183,13 +184,24 @@ bool is_secret_variable(std::string_view name, std::string_view value) {
   return is_variable && looks_generated(value) && !has_any(name, {"commit", "sha", "hash", "_id", "devices"});
 }
 
-std::string mask_word(std::string_view before, const std::string& word) {
+// To most programs, -p means something else.
+constexpr std::string_view kTakersOfPasswords[] = {"sshpass",   "login",   "mysql",
+                                                   "mysqldump", "mariadb", "mongosh"};
+
+// `wants_password` is carried from word to word.
+std::string mask_word(std::string_view before, const std::string& word, bool& wants_password) {
+  const bool is_joined = word.size() > 2 && word.starts_with("-p");
+  if (wants_password && (is_joined || (before == "-p" && !is_flag(word)))) {
+    wants_password = false;
+    if (!is_harmless(word)) return (is_joined && before != "-p" ? "-p" : "") + std::string(kMasked);
+  }
+  wants_password |= is_among(std::string_view(word).substr(word.rfind('/') + 1), kTakersOfPasswords);
   const bool follows_flag = before.starts_with('-') && std::ranges::all_of(before, is_in_name);
   if (((follows_flag && names_a_secret(before)) || before == "Bearer") && !is_flag(word) &&
       !is_harmless(word))
     return std::string(kMasked);
   // The argument of `wandb login` and its like.
-  if (before == "login" && looks_generated(word)) return std::string(kMasked);
+  if ((before == "login" || before == "-p") && looks_generated(word)) return std::string(kMasked);
   // curl's user:password. A container's user:group is made of numbers.
   if (const size_t colon = word.find(':'); (before == "-u" || before == "--user") && colon != kNowhere &&
                                            !is_digit(word[0]) && word.find("://") == kNowhere)
@@ -229,20 +241,22 @@ std::string read_word(std::string_view line, size_t& at) {
 }  // namespace
 
 Words mask_secrets(Words command) {
-  for (size_t at = command.size(); at-- > 0;)
-    command[at] = mask_word(at > 0 ? std::string_view(command[at - 1]) : "", command[at]);
+  std::string before;
+  bool wants_password = false;
+  for (std::string& word : command) before = std::exchange(word, mask_word(before, word, wants_password));
   return command;
 }
 
 std::string mask_secrets_in_line(std::string_view line) {
   Editor editor(line);
   std::string before;
+  bool wants_password = false;
   for (size_t at = line.find_first_not_of(kSpaces); at != kNowhere;
        at = line.find_first_not_of(kSpaces, at)) {
     const size_t begin = at;
     std::string word = read_word(line, at);
     if (word.empty()) continue;
-    if (const std::string masked = mask_word(before, word); masked != word)
+    if (const std::string masked = mask_word(before, word, wants_password); masked != word)
       editor.replace(begin, at, shell_join({masked}));
     before = std::move(word);
   }

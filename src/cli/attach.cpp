@@ -23,6 +23,10 @@ class Attach : public Command {
         {"-o,--output", &output_, "A new or empty folder for the capture", {}, true},
         {"--duration", &duration_, "Record for this long, like 5s (default: until Ctrl-C)"},
         {"--steps", &steps_, "Record this many steps; at least so many if the program does not mark them"},
+        {"--counters",
+         &counters_,
+         "For a CUDA program that was started without Rafter (default: sampled)",
+         {"sampled", "off"}},
         {"--pc-sampling", &pc_sampling_, "[INTERVAL]: also sample the instructions inside kernels"},
         {"-q,--quiet", &quiet_, "Print nothing"}};
     return joined({own, step_options(filters_)});
@@ -38,6 +42,7 @@ class Attach : public Command {
     if (!duration_.empty()) attachment.duration_ns = parse_duration_ns(duration_, "--duration");
     attachment.steps = steps_.empty() ? 0 : parse_integer(steps_).value_or(-1);
     if (!steps_.empty() && attachment.steps < 1) fail("--steps takes a whole number above zero.");
+    attachment.counters = counters_;
     check_step_flags(filters_);
     attachment.step = {filters_.step, filters_.step_flops, filters_.peak_flops};
     record::attach(attachment);
@@ -51,6 +56,7 @@ class Attach : public Command {
   std::string output_;
   std::string duration_;
   std::string steps_;
+  std::string counters_;
   analysis::Filters filters_;
   WordOrNone pc_sampling_;
   bool quiet_ = false;

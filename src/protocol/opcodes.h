@@ -14,12 +14,17 @@ struct Opcode {
   std::string_view name;
 };
 
+// For the HADD2 that converts to FP32. No instruction has this number.
+constexpr uint16_t kConversion = 0x200;
+
 // Segments hold counts in this order: add at the end.
-inline constexpr Opcode kOpcodes[] = {
-    {0x2b, "DFMA"},  {0x29, "DADD"},   {0x28, "DMUL"},   {0x2a, "DSETP"},     {0x23, "FFMA"},
-    {0x21, "FADD"},  {0x20, "FMUL"},   {0x31, "HFMA2"},  {0x35, "HFMA2.MMA"}, {0x30, "HADD2"},
-    {0x32, "HMUL2"}, {0x3c, "HMMA"},   {0x37, "IMMA"},   {0x3d, "BMMA"},      {0x3f, "DMMA"},
-    {0x7a, "QMMA"},  {0x1f0, "HGMMA"}, {0x1f1, "IGMMA"}, {0x1f2, "BGMMA"},    {0x1f3, "QGMMA"}};
+inline constexpr Opcode kOpcodes[] = {{0x2b, "DFMA"},   {0x29, "DADD"},   {0x28, "DMUL"},
+                                      {0x2a, "DSETP"},  {0x23, "FFMA"},   {0x21, "FADD"},
+                                      {0x20, "FMUL"},   {0x31, "HFMA2"},  {0x35, "HFMA2.MMA"},
+                                      {0x30, "HADD2"},  {0x32, "HMUL2"},  {0x3c, "HMMA"},
+                                      {0x37, "IMMA"},   {0x3d, "BMMA"},   {0x3f, "DMMA"},
+                                      {0x7a, "QMMA"},   {0x1f0, "HGMMA"}, {0x1f1, "IGMMA"},
+                                      {0x1f2, "BGMMA"}, {0x1f3, "QGMMA"}, {kConversion, "HADD2.F32"}};
 
 struct KernelOpcodes {
   static constexpr Kind kKind = Kind::kernel_opcodes;

@@ -10,6 +10,7 @@ constexpr const char* kNoPool = "no-pool";  // the detail is errno
 constexpr const char* kNoRecorder = "no-recorder";
 constexpr const char* kRefused = "refused";
 constexpr const char* kPrivileged = "privileged";
+constexpr const char* kCleared = "cleared";
 constexpr const char* kElsewhere = "elsewhere";
 constexpr const char* kUnreadable = "unreadable";
 constexpr const char* kOtherTool = "other-tool";

@@ -29,16 +29,18 @@ def blocked(folder, scenario="blocked"):
     return target
 
 
-def test_a_busy_program_is_recorded_again_and_again(tmp_path):
+@pytest.mark.parametrize("env", [{}, {"REPLAYS_GRAPHS": 1}], ids=["captures", "replays"])
+def test_a_busy_program_is_recorded_again_and_again(tmp_path, env):
     source = (ROOT / "tests" / "programs" / "attach_threads.cpp").read_text().splitlines()
     [line] = [number for number, text in enumerate(source, 1) if text.endswith("// the launch")]
-    with Program.native(tmp_path, "threads") as target:
+    with Program.native(tmp_path, "threads", env=env) as target:
         for count in 3, 5:
-            assert target.ask(100) == "detached"
+            assert target.ask(100) == ("attached" if env and count == 5 else "detached")
             capture = tmp_path / str(count)
             with target.attached(capture):
                 assert target.ask(count) == "attached"
-            target.await_detach(0)
+            if not env:
+                target.await_detach(0)
             assert kernel_counts(capture)["asked"] == count and "rafter analyze" in target.summary
             assert loss_kinds(capture) - {"earlier-graphs", "unlinked-work", "lasting-overhead"} == UNKNOWN
             assert line in {row["line"] for row in analyze(capture)["source_lines"] if row["kernels"]}

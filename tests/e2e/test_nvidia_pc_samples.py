@@ -178,15 +178,16 @@ def test_no_turn_begins_in_a_capture_or_behind_a_kernel_that_may_be_waiting(play
     assert total(capture) == 100
 
 
-def test_exact_counters_go_first_and_miss_nothing(play):
+def test_with_exact_counters_the_only_turn_comes_first(play):
+    """On an H200, CUPTI gave no sample a kernel once its range profiler had run."""
     steps = (
-        f"for _ in range(60): {LAUNCH}",
-        "assert gpu.fake_is_sampling(0)",
+        f"for _ in range(200): {LAUNCH}",
         "for _ in range(5): launch('root', 2)",
+        "assert gpu.fake_pc_turns() == 1 and not gpu.fake_is_sampling(0)",
     )
     capture = play(*steps, flags=f"--pc-sampling {TWO_PASSES}")
     assert figures(capture, "vector_fp32_ops") == {NAME: [2000], "root": [4000]}
-    assert 20 * 100 < total(capture) < 30 * 100 and losses(capture) == []
+    assert total(capture) == 8 * 100 and losses(capture) == []
 
 
 @pytest.mark.parametrize(("interval", "period"), [("", 16), ("=1us", 12), ("=500us", 20)])

@@ -50,6 +50,20 @@ def test_a_static_program_runs_and_is_reported(tmp_path, name, flag):
     assert "statically linked" in result.stderr
 
 
+def test_a_child_whose_environment_is_cleared_by_a_bare_system_call_is_reported(tmp_path):
+    """Go starts its children so."""
+    (tmp_path / "launcher.c").write_text(
+        "#include <sys/syscall.h>\n#include <unistd.h>\n"
+        "int main(int count, char** words) { return syscall(SYS_execve, words[1], words + 1, words + count); }"
+    )
+    run("gcc", tmp_path / "launcher.c", "-o", tmp_path / "launcher")
+    script = "import ctypes, sys, time; ctypes.CDLL(sys.argv[1]); time.sleep(1)"
+    hidden, _ = profile(tmp_path, tmp_path / "launcher", sys.executable, "-c", script, "libOpenCL.so.1")
+    assert "its launcher cleared its environment" in the_loss(hidden)
+    without_gpu, _ = profile(tmp_path, tmp_path / "launcher", sys.executable, "-c", script, "libm.so.6")
+    assert losses(without_gpu) == []
+
+
 def test_address_sanitizer_with_options_of_its_own(tmp_path):
     sanitized = compiled(tmp_path, "process_scenarios", "-fsanitize=address")
     capture, _ = profile(tmp_path, "env", "ASAN_OPTIONS=detect_leaks=0", sanitized, "plain")

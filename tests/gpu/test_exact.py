@@ -108,4 +108,19 @@ def test_every_kernel_of_a_transformer_is_covered(tmp_path):
 def test_a_graph_is_captured_and_replayed_beside_counting(tmp_path):
     capture, _ = profile(tmp_path, program("cuda_scenarios"), "basics", "graph", flags=["-b", "instructions"])
     assert kernel_counts(capture)["quick()"] == 12
-    assert {kind for kind, _, _ in losses(capture)} == {"not-counted"}
+    assert losses(capture) == []
+
+
+def test_known_work_in_a_graph(tmp_path):
+    capture, _ = counted(tmp_path, KNOWN, 30, "graph", flags="-b roofline speed_of_light instructions")
+    check_known_work(capture)
+    assert set(kernel_counts(capture).values()) == {30} and "partly-covered" not in quality(capture)
+
+
+def test_the_kernels_of_a_compiled_model_are_covered(tmp_path):
+    command = sys.executable, ROOT / "bench" / "networks.py", "compiled", 8
+    capture, _ = counted(tmp_path, *command, flags="-b flops --start-paused")
+    assert (
+        scalar(capture, "SELECT count(graph_id) FROM dispatches")
+        and bench.kernels_without_flops(capture) == []
+    )

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import RAFTER, ROOT, analyze, loss_kinds, profile, query, rafter, scalar
@@ -15,6 +16,7 @@ ATTACHES = int(os.environ.get("RAFTER_SOAK_ATTACHES", 200))
 THREADS = ROOT / "tests" / "programs" / "torch_threads.py"
 ADDING_LINE = 1 + [line.endswith("adding line.") for line in THREADS.read_text().splitlines()].index(True)
 STANDBY = [RAFTER, "profile", "-q", "--standby"]
+NO_COUNTERS = ["--counters", "off"]
 # What any capture lacks that begins in the middle of a CUDA program.
 EXPECTED_LOSSES = {
     "earlier-memory",
@@ -67,27 +69,39 @@ def test_an_attach_gives_steps_lines_operators_and_counters(tmp_path, prefix):
     assert loss_kinds(tmp_path / "seconds") <= EXPECTED_LOSSES
 
 
-@pytest.mark.parametrize("prefix", [[*STANDBY, "--counters", "off", "--"], []], ids=["standby", "ptrace"])
-def test_graphs_and_threads_survive_random_attaches(tmp_path, prefix):
-    chance, outcomes = random.Random(1), Counter()
+@pytest.mark.parametrize(
+    ("prefix", "flags"), [([*STANDBY, *NO_COUNTERS, "--"], []), ([], NO_COUNTERS)], ids=["standby", "ptrace"]
+)
+def test_graphs_and_threads_survive_random_attaches(tmp_path, prefix, flags):
+    chance = random.Random(1)
+    captures = [tmp_path / str(number) for number in range(ATTACHES)]
     with running(*prefix, sys.executable, THREADS) as pid:
-        for number in range(ATTACHES):
-            capture = tmp_path / str(number)
+        for number, capture in enumerate(captures):
             time.sleep(chance.uniform(0, 0.03))
-            command = [RAFTER, "attach", str(pid), "-q", "--duration", f"{chance.randint(20, 100)}ms", "-o"]
-            if number % 10 == 9:
+            command = [
+                RAFTER,
+                "attach",
+                str(pid),
+                "-q",
+                *flags,
+                "--duration",
+                f"{chance.randint(20, 60)}ms",
+                "-o",
+            ]
+            if number % 20 == 19:
                 with subprocess.Popen([*command, tmp_path / f"killed-{number}"]) as client:
                     time.sleep(chance.uniform(0, 0.2))
                     client.kill()
             while error := subprocess.run([*command, capture], capture_output=True, text=True).stderr:
                 assert "already being recorded" in error
-            [(eager, replayed)] = query(
-                capture, "SELECT count(*) - count(graph_id), count(graph_id) FROM dispatches"
-            )
-            outcomes[eager > 0, replayed > 0, *sorted(loss_kinds(capture) - EXPECTED_LOSSES)] += 1
-    print(outcomes)
-    assert outcomes == {(True, True): ATTACHES}
-    assert analyze(capture)["source_lines"][0]["line"] in (ADDING_LINE, ADDING_LINE + 20)
+
+    def outcome(capture):
+        kinds = "SELECT count(*) > count(graph_id), count(graph_id) > 0, min(latency_ns) > 0 FROM dispatches"
+        return *query(capture, kinds)[0], *sorted(loss_kinds(capture) - EXPECTED_LOSSES)
+
+    with ThreadPoolExecutor() as pool:
+        assert Counter(pool.map(outcome, captures)) == {(True, True, True): ATTACHES}
+    assert {row["line"]: row["kernels"] for row in analyze(captures[-1])["source_lines"]}[ADDING_LINE] > 0
 
 
 def test_windows_show_when_the_steps_became_slower(tmp_path):

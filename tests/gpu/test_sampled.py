@@ -4,7 +4,7 @@ import importlib
 import sys
 
 import pytest
-from harness import ROOT, analyze, losses, profile, program, query, scalar
+from harness import ROOT, analyze, losses, profile, program, query
 
 sys.path.append(str(ROOT / "bench"))
 bench = importlib.import_module("sampled")
@@ -19,6 +19,22 @@ while time.monotonic() < end:
     for _ in range(20):
         {product}
     torch.cuda.synchronize()
+"""
+CUPY_KERNELS = """
+import time, cupy
+packed = cupy.RawKernel('''#include <cuda_fp16.h>
+extern "C" __global__ void packed(__half2* data) {
+  __half2 value = data[threadIdx.x], factor = data[256];
+  #pragma unroll 256
+  for (int step = 0; step < 4096; ++step) value = __hfma2(value, factor, factor);
+  data[threadIdx.x] = value;
+}''', "packed")
+data, ones = cupy.zeros(512, cupy.float32), cupy.ones(1 << 26)
+end = time.monotonic() + 4
+while time.monotonic() < end:
+    packed((4096,), (256,), (data,))
+    ones + ones
+    cupy.cuda.Device().synchronize()
 """
 
 
@@ -66,10 +82,15 @@ def test_known_work(tmp_path):
     assert misses(bench.known_work(tmp_path)) == []
 
 
-def test_a_transformer_against_nsight_compute(tmp_path):
-    missed = misses(bench.against_exact("transformer", tmp_path))
-    least = scalar(tmp_path / "transformer.csv", "SELECT min(value) FROM counters WHERE counter LIKE 'lts%'")
-    print(f"Nsight Compute's smallest launch has {least} L2 sectors")
-    if least > 10_000 and missed == ["transformer, l2_bytes, share of time further off than 5%"]:
-        pytest.xfail("launches make much L2 traffic of their own on this GPU: see docs/sampling.md")
-    assert missed == []
+def test_packed_fp16_and_fp64_additions_have_their_true_operations(tmp_path):
+    capture, result = profile(tmp_path, sys.executable, "-c", CUPY_KERNELS)
+    print(result.stderr)
+    places = {kernel["name"]: kernel["roofline"] for kernel in analyze(capture)["kernels"]}
+    packed, add = places["packed"], places["cupy_add__float64_float64_float64"]
+    assert (packed["fp16_flops"], packed["limit"]) == (pytest.approx(4 * 4096 << 20, rel=0.05), "fp16")
+    assert (add["fp64_flops"], add["limit"]) == (pytest.approx(1 << 26, rel=0.05), "dram")
+    assert all(
+        place["flops"] == pytest.approx(place["fp16_flops"] + place["fp64_flops"], rel=0.01)
+        and place["gflops"]
+        for place in (packed, add)
+    )

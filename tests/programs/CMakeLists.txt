@@ -116,7 +116,14 @@ if(RAFTER_HAS_CUDA)
     set(compile "${CUDAToolkit_NVCC_EXECUTABLE}" -arch=sm_90 -cubin "${CMAKE_CURRENT_SOURCE_DIR}/sampled_kernels.cu")
     add_custom_command(OUTPUT with_lines.cubin without_lines.cubin DEPENDS sampled_kernels.cu
       COMMAND ${compile} -lineinfo -o with_lines.cubin COMMAND ${compile} -o without_lines.cubin)
-    add_custom_target(sampled_cubins ALL DEPENDS with_lines.cubin)
+    set(cubins with_lines.cubin)
+    foreach(arch 75 90)
+      add_custom_command(OUTPUT arithmetic_${arch}.cubin DEPENDS arithmetic_kernels.cu
+        COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -arch=sm_${arch} -cubin "${CMAKE_CURRENT_SOURCE_DIR}/arithmetic_kernels.cu"
+                -o arithmetic_${arch}.cubin)
+      list(APPEND cubins arithmetic_${arch}.cubin)
+    endforeach()
+    add_custom_target(sampled_cubins ALL DEPENDS ${cubins})
   endif()
   rafter_cupti_client(cupti_recorder)
 endif()

@@ -1,6 +1,5 @@
 // Only its cubins are used. Between them, the kernels have each kind of arithmetic, with its operands in
 // registers, in constants and in the instruction.
-#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <mma.h>
 
@@ -20,6 +19,8 @@ template __global__ void mixed(__half2*, __half2, __half2);
 extern "C" __global__ void add(const double* a, const double* b, double* sum) {
   sum[threadIdx.x] = a[threadIdx.x] + b[threadIdx.x];
 }
+
+extern "C" __global__ void copy(const double* from, double* to) { to[threadIdx.x] = from[threadIdx.x]; }
 
 extern "C" __global__ void functions(double* wide, float* narrow, __half* half) {
   wide[threadIdx.x] = wide[0] > 2.5 ? sqrt(wide[1]) : fmax(wide[2] / 3, wide[3] * 0.1);

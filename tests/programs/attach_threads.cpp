@@ -70,7 +70,7 @@ int run_threads(void* driver, const char* plugin) {
     capture(true);
     launch(0, "captured", 1, 0, 0, 1, 1000, false);
     capture(false);
-    replay(0, nullptr);
+    if (std::getenv("REPLAYS_GRAPHS")) replay(0, nullptr);
   });
   repeat(50'000, fork_and_wait);
   repeat(500, allocate);

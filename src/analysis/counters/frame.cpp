@@ -33,6 +33,11 @@ constexpr Attribute kAttributes[] = {
     {"launch_registers", "registers", "the registers were not recorded"},
     {"launch_shared_bytes", "shared_bytes", "the shared memory was not recorded"},
     {"launch_scratch_bytes", "scratch_bytes", "the scratch memory was not recorded"},
+    {"code_fp16_instructions",
+     "(SELECT sum(if(o.opcode IN ('HFMA2', 'HFMA2.MMA', 'HADD2', 'HMUL2'), o.instructions, 0)) FROM "
+     "kernel_opcodes o "
+     "WHERE o.kernel = d.kernel)",
+     "the kernel's code was not recorded"},
 };
 static_assert(std::size(kAttributes) == std::size(counters::kAttributes));
 

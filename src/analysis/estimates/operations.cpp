@@ -4,10 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "analysis/kernel_kinds.h"
-#include "analysis/kernel_lines/sampled_kernels.h"
-#include "base/text.h"
-
 namespace rafter::analysis {
 namespace {
 
@@ -23,15 +19,37 @@ constexpr double kCyclesOfPackedFp16 = 2, kMostCyclesOfPackedFp16 = 3;
 constexpr double kRateOfOlderInstructions = 1 / 1.5;
 // With this many running samples of a pipe, its share of FMAs is known to a tenth.
 constexpr double kFewestRunningSamples = 100;
+// With fewer than that, the samples are still a better guess than the code.
+constexpr double kFewestSamplesToGuess = 25;
 // If this many samples have no matrix instruction, the kernel has none that matters.
 constexpr double kSamplesToRuleOut = 1000;
+// An FP32 instruction takes the light half of the FMA pipe unless that is busy, so the other half gets at
+// most as many. On an H200 it got about an eighth of that in an idle pipe, and all of it from this load on.
+constexpr double kHeavyShareWhenIdle = 0.12, kLoadThatFillsBothHalves = 0.4;
+// No counter tells how many threads are on in an FP64 instruction. The error bar reaches down to these
+// shares.
+constexpr double kLanesOn = 0.9, kLanesOnWithPredicates = 0.5;
+// A kernel with fewer FP64 instructions than this often has most of its threads off.
+constexpr double kFewInstructions = 4096;
+constexpr double kLanes = kFlopsPerInstruction / 2;
 
-// The share of the pipe's rate for FMAs that its instructions do. Each sample is between 0 and 1, so twice
-// the standard error is at most 1 / sqrt(n).
-std::optional<Bounded> share_of_fma_rate(const InstructionMix::Pipe& pipe) {
-  if (pipe.samples < kFewestRunningSamples) return std::nullopt;
-  const double share = pipe.fmas / pipe.samples, doubt = 1 / std::sqrt(pipe.samples);
+// The share of the pipe's rate for FMAs that its instructions do.
+double share_of_fma_rate(const InstructionMix::Pipe& pipe) {
+  return pipe.arithmetic() > 0 ? (pipe.fmas + pipe.simple / 2) / pipe.all() : 0;
+}
+
+// Each sample is between 0 and 1, so twice the standard error is at most 1 / sqrt(n).
+std::optional<Bounded> sampled_share(const InstructionMix::Pipe& pipe) {
+  if (pipe.all() < kFewestRunningSamples) return std::nullopt;
+  const double share = share_of_fma_rate(pipe), doubt = 1 / std::sqrt(pipe.all());
   return Bounded{share, std::max(share - doubt, 0.0), std::min(share + doubt, 1.0)};
+}
+
+// Any of the code's instructions may be the ones that run most.
+Bounded share_in_code(const InstructionMix::Pipe& pipe) {
+  if (pipe.arithmetic() == 0) return {};
+  return {share_of_fma_rate(pipe), (pipe.simple > 0 ? 0.5 : 1) * pipe.arithmetic() / pipe.all(),
+          pipe.fmas > 0 ? 1 : 0.5};
 }
 
 Bounded multiplied(const Bounded& one, const Bounded& other) {
@@ -45,37 +63,40 @@ class Conversion {
       : converter_(converter),
         clues_(clues),
         ns_(ns),
+        counts_(counts),
         fmas_(counts[kFmaInstructions]),
         cycles_(counts[kTensorCycles]),
         as_fp32_(fmas_ * kFlopsPerInstruction),
         as_fp64_(counts[kFp64Cycles] * (converter.chip.fp64 / kPipesPerSm)),
-        uses_tensor_pipe_(is_matrix_work(cycles_.value, fmas_.value)) {
+        has_no_matrices_(clues.code ? clues.code->matrix == 0
+                                    : clues.sampled.seen >= kSamplesToRuleOut && clues.sampled.matrix == 0),
+        uses_tensor_pipe_(!has_no_matrices_ &&
+                          (clues.code ? cycles_.low > 0 : is_matrix_work(cycles_.value, fmas_.value))) {
     // Until a conversion says more, the pipes may have done nothing or all that they can.
     result_.fp64.high = as_fp64_.high;
     result_.fp32.high = as_fp32_.high;
+    result_.fp32_as_fmas = as_fp32_;
     result_.tensor_cycles = uses_tensor_pipe_ ? cycles_ : Bounded{0, 0, cycles_.high};
   }
 
   Operations of(const Product* product) {
-    const std::optional<MatrixFormat> format = product             ? product->format
-                                               : clues_.mix.format ? clues_.mix.format
-                                                                   : clues_.format;
+    std::optional<MatrixFormat> format = product ? product->format : clues_.sampled.format;
+    if (!product && !format)
+      format = clues_.format ? clues_.format : clues_.code ? clues_.code->format : std::nullopt;
     const MatrixFormat computed = computed_as(format.value_or(k16Bit), converter_.chip);
     const Bounded as_matrix =
         cycles_ * (converter_.chip.matrix / kPipesPerSm * converter_.chip.speedups[computed]);
     Bounded& matrix = result_.matrix[computed];
-    matrix.high = as_matrix.high;
+    if (!has_no_matrices_) matrix.high = as_matrix.high;
     if (product && take_from_shapes(*product, as_matrix, matrix)) return result_;
     add_fp64();
     if (take_as_packed_fp16()) return result_;
     add_fp32();
+    add_stray_fp16();
     if (!uses_tensor_pipe_) return result_;
 
-    const InstructionMix& mix = clues_.mix;
-    const bool has_matrices =
-        mix.samples >= kSamplesToRuleOut
-            ? mix.matrix_samples > 0
-            : product || clues_.says_matrices || cycles_.value > kMostCyclesOfPackedFp16 * fmas_.value;
+    const bool has_matrices = clues_.code || clues_.sampled.matrix > 0 || product || clues_.says_matrices ||
+                              cycles_.value > kMostCyclesOfPackedFp16 * fmas_.value;
     matrix = at_some_rate(as_matrix);
     (has_matrices && format ? result_.from_cycles : result_.unsure) = matrix.value;
     return result_;
@@ -83,7 +104,8 @@ class Conversion {
 
  private:
   Bounded at_some_rate(Bounded most) const {
-    if (!clues_.has_full_rate) most.low *= kRateOfOlderInstructions;
+    if (!(clues_.code ? clues_.code->has_full_rate : clues_.has_full_rate))
+      most.low *= kRateOfOlderInstructions;
     return most;
   }
 
@@ -102,88 +124,127 @@ class Conversion {
   }
 
   void add_fp64() {
-    if (const auto share = share_of_fma_rate(clues_.mix.fp64)) {
-      result_.fp64 = multiplied(as_fp64_, *share);
-      result_.from_instructions += result_.fp64.value;
-      return;
+    const auto& code = clues_.code;
+    const std::optional<Bounded> sampled = sampled_share(clues_.sampled.fp64);
+    const bool is_busy = as_fp64_.value > kBusyPipe * converter_.fp64_ceiling * ns_;
+    Bounded& done = result_.fp64;
+    if (sampled || code) {
+      done = multiplied(as_fp64_, sampled ? *sampled : share_in_code(code->fp64));
+      if (!sampled && is_busy) done.value = as_fp64_.value * share_of_commonest(code->fp64);
+      done.low *= !code || code->has_predicated_fp64 ? kLanesOnWithPredicates : kLanesOn;
+      result_.from_instructions += done.value;
+    } else {
+      done = {as_fp64_.value, is_busy ? as_fp64_.low / 2 : 0, as_fp64_.high};
+      if (!is_busy) result_.loose_fp64 = as_fp64_.value;
     }
-    result_.fp64 = {as_fp64_.value, as_fp64_.low / 2, as_fp64_.high};
-    if (as_fp64_.value <= kBusyPipe * converter_.fp64_ceiling * ns_) result_.loose_fp64 = as_fp64_.value;
+    if (as_fp64_.value < kFewInstructions * kFlopsPerInstruction) done.low = 0;
   }
 
-  // It is not known which other instructions use this pipe, so the samples help only where it is busy.
+  // A busy pipe is in a loop, which the compiler has unrolled.
+  static double share_of_commonest(const InstructionMix::Pipe& code) {
+    return code.fmas > code.simple ? 1 : share_of_fma_rate(code);
+  }
+
   void add_fp32() {
-    if (converter_.fp32_ceiling <= 0 || as_fp32_.value <= kBusyPipe * converter_.fp32_ceiling * ns_) {
-      result_.fp32 = {as_fp32_.value, 0, as_fp32_.high};
-      result_.loose_fp32 = as_fp32_.value;
-    } else if (const auto share = share_of_fma_rate(clues_.mix.fp32)) {
-      result_.fp32 = multiplied(as_fp32_, *share);
-      result_.from_instructions += result_.fp32.value;
+    const double load = converter_.fp32_ceiling > 0 ? as_fp32_.value / (converter_.fp32_ceiling * ns_) : 0;
+    const std::optional<Bounded> sampled = sampled_share(clues_.sampled.fp32);
+    Bounded& done = result_.fp32;
+    if (clues_.code && clues_.code->fp32.arithmetic() == 0) {
+      done = result_.fp32_as_fmas = {};
+    } else if (load > kBusyPipe && sampled) {
+      done = multiplied(as_fp32_, *sampled);
+    } else if (counts_[kLightFmaThreads].high > 0 && (clues_.code || !uses_tensor_pipe_)) {
+      const double filled = std::min(load / kLoadThatFillsBothHalves, 1.0);
+      result_.fp32_as_fmas = fp32_instructions(filled) * 2;
+      done = multiplied(result_.fp32_as_fmas, share_of_fp32_rate(filled));
+      if (!clues_.code) return;
     } else {
-      result_.fp32 = {as_fp32_.value, as_fp32_.low / 2, as_fp32_.high};
+      done = {as_fp32_.value, load > kBusyPipe ? as_fp32_.low / 2 : 0, as_fp32_.high};
+      if (load <= kBusyPipe) result_.loose_fp32 = as_fp32_.value;
+      return;
     }
+    result_.from_instructions += done.value;
+  }
+
+  // For each thread. Integer multiplies use only the heavy half of the pipe.
+  Bounded fp32_instructions(double filled) const {
+    const Bounded &light = counts_[kLightFmaThreads], &light_warps = counts_[kLightFmaInstructions];
+    const double most = std::min(light.value, kLanes * std::max(fmas_.value - light_warps.value, 0.0));
+    Bounded all{light.value + most * std::lerp(kHeavyShareWhenIdle, 1.0, filled), light.low,
+                std::min(2 * light.high, light.high + kLanes * std::max(fmas_.high - light_warps.low, 0.0))};
+    if (const InstructionMix::Pipe& pipe = clues_.sampled.fp32;
+        pipe.arithmetic() >= kFewestSamplesToGuess && light_warps.value > 0) {
+      const double warps = fmas_.value * pipe.arithmetic() / pipe.all();
+      all.value = std::clamp(warps * light.value / light_warps.value, light.value, light.value + most);
+    }
+    // The light half may also run FP16 instructions.
+    if (const auto& code = clues_.code; code && code->fp16.all() > 0)
+      all = {all.value * code->fp32.all() / (code->fp32.all() + code->fp16.all()), 0, all.high};
+    return all;
+  }
+
+  Bounded share_of_fp32_rate(double filled) const {
+    Bounded share{0.75, 0.5, 1};
+    if (clues_.code) share = share_in_code(clues_.code->fp32);
+    share.value = std::lerp(share.value, clues_.code ? share_of_commonest(clues_.code->fp32) : 1.0, filled);
+    if (const InstructionMix::Pipe& pipe = clues_.sampled.fp32; pipe.arithmetic() >= kFewestSamplesToGuess)
+      share.value = std::clamp(share_of_fma_rate({pipe.fmas, pipe.simple}), share.low, share.high);
+    return share;
+  }
+
+  Bounded as_packed_fp16() const {
+    return (fmas_ + cycles_ * (1 / kCyclesOfPackedFp16)) * (2 * kFlopsPerInstruction);
   }
 
   bool take_as_packed_fp16() {
-    const InstructionMix& mix = clues_.mix;
-    if (converter_.fp16_ceiling <= 0 || mix.samples < kSamplesToRuleOut || mix.matrix_samples > 0 ||
-        mix.fp16.samples < 9 * mix.fp32.samples)
-      return false;
-    const auto share = share_of_fma_rate({mix.fp16.samples + mix.fp32.samples, mix.fp16.fmas});
+    if (converter_.fp16_ceiling <= 0 || !has_no_matrices_) return false;
+    const auto is_mostly_fp16 = [](const InstructionMix& mix) {
+      return mix.fp16.arithmetic() > 9 * mix.fp32.all();
+    };
+    const InstructionMix& mix = clues_.sampled;
+    std::optional<Bounded> share =
+        is_mostly_fp16(mix)
+            ? sampled_share({mix.fp16.fmas, mix.fp16.simple, mix.fp16.others + mix.fp32.all()})
+            : std::nullopt;
+    // The code's integer multiplies are not known, but they cannot keep both pipes busy.
+    if (!share && clues_.code && is_mostly_fp16(*clues_.code) &&
+        as_packed_fp16().value > kBusyPipe * converter_.fp16_ceiling * ns_) {
+      share = share_in_code(clues_.code->fp16);
+      share->low *= kBusyPipe;
+    }
     if (!share) return false;
-    const Bounded instructions = fmas_ + cycles_ * (1 / kCyclesOfPackedFp16);
-    result_.fp16 = multiplied(instructions * (2 * kFlopsPerInstruction), *share);
+    result_.fp16 = multiplied(as_packed_fp16(), *share);
     result_.from_instructions += result_.fp16.value;
     result_.fp32.high = as_fp32_.high / 5;
-    result_.matrix = {};
+    result_.tensor_cycles = cycles_;
     return true;
+  }
+
+  // No counter tells FP16 arithmetic from the other instructions of its two pipes.
+  void add_stray_fp16() {
+    const InstructionMix& mix = clues_.code ? *clues_.code : clues_.sampled;
+    if (!clues_.code && !has_no_matrices_) return;
+    if (mix.fp16.arithmetic() == 0) return;
+    const Bounded most = has_no_matrices_ ? as_packed_fp16() : as_fp32_ * 2;
+    const double share = mix.fp16.arithmetic() / (mix.fp16.all() + mix.fp32.all());
+    result_.fp16 = {most.value * share * share_of_fma_rate(mix.fp16), 0, most.high};
+    result_.loose_fp32 += result_.fp16.value;
   }
 
   const Converter& converter_;
   const KernelClues& clues_;
   double ns_;
+  const PerQuantity<Bounded>& counts_;
   Bounded fmas_, cycles_, as_fp32_, as_fp64_;
-  bool uses_tensor_pipe_;
+  bool has_no_matrices_, uses_tensor_pipe_;
   Operations result_;
 };
 
 }  // namespace
 
-void InstructionMix::add(std::string_view instruction, double all, double running) {
-  const kernel_lines::Instruction parsed{.text = std::string(instruction)};
-  const std::string_view mnemonic = parsed.mnemonic();
-  const std::string_view opcode = mnemonic.substr(0, mnemonic.find('.'));
-  samples += all;
-  // HFMA2.MMA only borrows their pipe.
-  if (opcode.ends_with("MMA")) {
-    matrix_samples += all;
-    // Blackwell's instructions keep their formats in a descriptor.
-    if (opcode == "HMMA" || opcode == "HGMMA") format = has_any(mnemonic, {"tf32"}) ? kTf32 : k16Bit;
-    if (opcode == "QGMMA") format = kFp8;
-    if (opcode == "IMMA" || opcode == "IGMMA") format = kInt8;
-    return;
-  }
-  const auto is_one_of = [&](auto... names) { return (opcode.starts_with(names) || ...); };
-  Pipe* pipe = is_one_of("DFMA", "DADD", "DMUL", "DSETP", "DMNMX") ? &fp64
-               : is_one_of("FFMA", "FADD", "FMUL", "IMAD", "IDP")  ? &fp32
-               : is_one_of("HFMA2", "HADD2", "HMUL2")              ? &fp16
-                                                                   : nullptr;
-  if (!pipe) return;
-  pipe->samples += running;
-  // Compilers load constants with HFMA2, and convert to FP32 with HADD2.
-  if (pipe == &fp16 && has_any(instruction, {"-rz, rz", "hadd2.f32"})) return;
-  const std::string_view operation = opcode.substr(1, 3);
-  pipe->fmas += running * (operation == "FMA" ? 1 : operation == "ADD" || operation == "MUL" ? 0.5 : 0);
-}
-
-KernelClues::KernelClues(const std::string& name)
-    : format(matrix_format(name)),
-      says_matrices(may_use_matrix_units(name)),
-      has_full_rate(has_any(name, {"nvjet", "gmma", "sm90_xmma"})) {}
-
 void Operations::add(const Operations& other, double times) {
-  for (const auto part :
-       {&Operations::fp64, &Operations::fp32, &Operations::fp16, &Operations::tensor_cycles})
+  for (const auto part : {&Operations::fp64, &Operations::fp32, &Operations::fp16, &Operations::fp32_as_fmas,
+                          &Operations::tensor_cycles})
     this->*part += other.*part * times;
   for (size_t at = 0; at < kMatrixFormats; ++at) matrix[at] += other.matrix[at] * times;
   for (const auto part : {&Operations::from_shapes, &Operations::from_instructions, &Operations::from_cycles,

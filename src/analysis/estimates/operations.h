@@ -1,11 +1,11 @@
 // Turns what a dispatch's pipes counted into floating-point operations, with an error bar that covers the
-// conversion. Whatever else is known of the kernel goes before the pipes: its operator's shapes, the
-// instructions that PC samples found, and its name.
+// conversion. Whatever else is known of the kernel goes before the pipes: its operator's shapes, its
+// instructions and its name.
 #pragma once
 
 #include <optional>
-#include <string>
 
+#include "analysis/estimates/kernel_clues.h"
 #include "counters/sampled/chips.h"
 #include "counters/sampled/quantities.h"
 
@@ -22,37 +22,11 @@ struct Product {
   int64_t number = 0;
 };
 
-// From a kernel's PC samples.
-struct InstructionMix {
-  // The instructions of one pipe that were found running.
-  struct Pipe {
-    double samples = 0;
-    // An FMA counts as 1, an addition or a multiplication as a half, and anything else as 0.
-    double fmas = 0;
-  };
-
-  // Of the samples whose instruction is known, in any state.
-  double samples = 0, matrix_samples = 0;
-  std::optional<counters::sampled::MatrixFormat> format;
-  // Integer multiplies are in `fp32`, whose pipe they share.
-  Pipe fp64, fp32, fp16;
-
-  void add(std::string_view instruction, double all, double running);
-};
-
-struct KernelClues {
-  explicit KernelClues(const std::string& name);
-
-  std::optional<counters::sampled::MatrixFormat> format;
-  bool says_matrices;
-  // It uses the newest matrix instructions, which alone reach the pipe's rate.
-  bool has_full_rate;
-  InstructionMix mix;
-};
-
 struct Operations {
   counters::sampled::Bounded fp64, fp32, fp16;
   std::array<counters::sampled::Bounded, counters::sampled::kMatrixFormats> matrix;
+  // What the FMA pipe's FP32 instructions would do if all were FMAs.
+  counters::sampled::Bounded fp32_as_fmas;
   // The tensor cycles that are arithmetic. The `high` is all of them.
   counters::sampled::Bounded tensor_cycles;
 

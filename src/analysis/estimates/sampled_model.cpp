@@ -168,11 +168,16 @@ void SampledModel::find_limit(const SampledWork& work, Place& place) const {
                                                           : "";
   if (!place.pct_of_roof.reason.empty()) return;
   const Operations& operations = work.operations;
+  // Integer multiplies can fill only half of the FMA pipe, and matter only where they come near to that.
+  constexpr double kBusyHalf = 0.3;
+  const SampledFigure fma_pipe = scaled(place.counts[kFmaInstructions], kFlopsPerInstruction);
+  const bool is_fma_busy =
+      fma_pipe.bounded && fma_pipe.bounded->value > kBusyHalf * roofs[kFp32].ceiling * work.ns;
   const std::pair<size_t, SampledFigure> loads[] = {
       {kDram, place.work[kDram]},
       {kL2, place.work[kL2]},
       {kFp64, scaled(place.counts[kFp64Cycles], chip_->fp64 / kPipesPerSm)},
-      {kFp32, scaled(place.counts[kFmaInstructions], kFlopsPerInstruction)},
+      {kFp32, is_fma_busy ? fma_pipe : of_all(operations.fp32_as_fmas, work.ns, work.converted_ns)},
       // All formats share one pipe, whose busy time is the share of any of their roofs.
       {kMatrix,
        scaled(of_all(operations.tensor_cycles, work.ns, work.converted_ns), chip_->matrix / kPipesPerSm)}};
@@ -189,7 +194,9 @@ void SampledModel::find_limit(const SampledWork& work, Place& place) const {
   const bool is_packed_fp16 = 2 * operations.fp16.value > operations.all().value;
   if (is_packed_fp16 && place.limit && (place.limit == &roofs[kFp32] || place.limit == place.matrix_roof))
     place.limit = &roofs[kFp16];
-  if (place.limit == &roofs[kFp32] && 2 * operations.loose_fp32 >= operations.fp32.value)
+  const bool is_mostly_integer = is_fma_busy && 2 * operations.fp32_as_fmas.value < fma_pipe.bounded->value;
+  if (place.limit == &roofs[kFp32] &&
+      (is_mostly_integer || 2 * operations.loose_fp32 >= operations.fp32.value))
     place.limit = &fma_pipe_;
 }
 

@@ -44,6 +44,7 @@ class RowWriter {
 Cell with_error(const SampledFigure& figure, const char* sign) {
   if (!figure.bounded) return Cell::unavailable(figure.reason);
   const Bounded& shown = *figure.bounded;
+  if (shown.high == 0) return "0";
   if (shown.value < 0.5) return fmt::format("≤ {:.0f}", std::ceil(shown.high));
   const double up = std::ceil(100 * (shown.high / shown.value - 1));
   const double down = std::ceil(100 * (1 - shown.low / shown.value));

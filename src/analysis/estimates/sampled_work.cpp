@@ -126,6 +126,20 @@ std::unordered_map<int64_t, KernelClues> load_clues(capture::Capture& capture,
                                                     const std::unordered_map<int64_t, std::string>& names) {
   std::unordered_map<int64_t, KernelClues> clues;
   for (const auto& [hash, name] : names) clues.try_emplace(hash, name);
+  if (capture.row_count("kernel_opcodes") > 0) {
+    capture.database().for_each_row(
+        fmt::format("SELECT {}, opcode, sum(instructions)::DOUBLE, sum(predicated)::DOUBLE FROM "
+                    "kernel_opcodes WHERE kernel IS NOT NULL AND instructions >= 0 GROUP BY ALL ORDER BY 2",
+                    kNameHash),
+        [&](const capture::Row& row) {
+          const auto kernel = clues.find(*row.integer(0));
+          if (kernel == clues.end()) return;
+          std::optional<InstructionMix>& code = kernel->second.code;
+          if (!code) code.emplace();
+          code->add(row.text(1), *row.real(2), *row.real(2));
+          code->has_predicated_fp64 |= row.text(1).starts_with('D') && row.real(3) > 0;
+        });
+  }
   if (capture.row_count("pc_samples") == 0) return clues;
   capture.database().for_each_row(
       fmt::format(
@@ -135,7 +149,7 @@ std::unordered_map<int64_t, KernelClues> load_clues(capture::Capture& capture,
           kNameHash),
       [&](const capture::Row& row) {
         if (const auto kernel = clues.find(*row.integer(0)); kernel != clues.end())
-          kernel->second.mix.add(row.text(1), *row.real(2), row.real(3).value_or(0));
+          kernel->second.sampled.add(row.text(1), *row.real(2), row.real(3).value_or(0));
       });
   return clues;
 }

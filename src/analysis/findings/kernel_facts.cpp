@@ -7,7 +7,7 @@
 
 namespace rafter::analysis::findings {
 
-constexpr double kNearlyAll = 0.8;
+constexpr double kDominantShare = 0.8;
 
 double KernelFacts::metric(const std::string& metric) const {
   const counters::Figure& figure = suspects_.figures(metric, false)[index_];
@@ -58,7 +58,7 @@ Findings KernelFacts::found(double gain_pct, Finding finding) const {
   std::erase_if(finding.evidence, [](const auto& piece) { return piece.second == Value(); });
   finding.evidence.emplace(finding.evidence.begin(), "kernel", name());
   finding.evidence.emplace_back("kernel_ns", int64_t{std::llround(total_ns)});
-  if (const double share = suspects_.kernel(index_).counted_share; share < kNearlyAll) {
+  if (const double share = suspects_.kernel(index_).counted_share; share < kDominantShare) {
     finding.message +=
         fmt::format(" Only {:.2g}% of its time was counted; the rest is taken to be alike.", 100 * share);
     finding.evidence.emplace_back("coverage_pct", 100 * share);

@@ -14,7 +14,7 @@ void add_evidence(Finding& finding, const code::Line& line) {
 
 Finding at_line(Finding finding, const code::LineWeights& weights) {
   constexpr double kMost = 0.5;
-  constexpr double kNearlyAll = 0.9;
+  constexpr double kMostOfAll = 0.9;
   const std::vector<code::LineWeights::Entry> lines = weights.ranked();
   if (lines.empty()) return finding;
   const auto [first, share] = lines[0];
@@ -24,7 +24,7 @@ Finding at_line(Finding finding, const code::LineWeights& weights) {
     finding.message += fmt::format(" {} has {:.0f}% of it{}.", first->described(), 100 * share, second);
   } else {
     finding.message = first->described() + ": " + finding.message;
-    if (share < kNearlyAll)
+    if (share < kMostOfAll)
       finding.message += fmt::format(" That line has {:.0f}% of it{}.", 100 * share, second);
   }
   add_evidence(finding, *first);

@@ -41,7 +41,7 @@ std::pair<const capture::LineTime*, double> longest_line(const Job& job, const E
 std::pair<const TotalsByName::value_type*, double> longest_name(const TotalsByName& totals,
                                                                 const ExcessByRank& compared, int64_t rank,
                                                                 const auto& counts) {
-  constexpr double kNearlyAll = 0.9;
+  constexpr double kNearTheMost = 0.9;
   std::vector<std::pair<const TotalsByName::value_type*, double>> all;
   double most = 0;
   for (const auto& entry : totals) {
@@ -55,7 +55,7 @@ std::pair<const TotalsByName::value_type*, double> longest_name(const TotalsByNa
     most = std::max(most, all.back().second);
   }
   std::erase_if(all,
-                [&](const auto& entry) { return entry.second <= 0 || entry.second < kNearlyAll * most; });
+                [&](const auto& entry) { return entry.second <= 0 || entry.second < kNearTheMost * most; });
   if (all.empty()) return {nullptr, 0};
   return std::ranges::min(all, {},
                           [&](const auto& entry) { return entry.first->second.share_of(rank)->total_ns; });

@@ -43,6 +43,9 @@ std::string explain(const std::string& cause, int64_t detail) {
   if (cause == unrecorded::kPrivileged)
     return "ran a command that is not recorded, because it clears the environment. Put `rafter profile` "
            "after it.";
+  if (cause == unrecorded::kCleared)
+    return "is not recorded, because its launcher cleared its environment. Put `rafter profile` after the "
+           "launcher.";
   if (cause == unrecorded::kElsewhere)
     return "ran a command in a container or on another host, which is not recorded. Put `rafter profile` "
            "inside "

@@ -74,9 +74,9 @@ struct Check {
 };
 
 // What a formula may read from the dispatch itself.
-inline constexpr std::string_view kAttributes[] = {"duration_ns",          "launch_threads",
-                                                   "launch_block_threads", "launch_registers",
-                                                   "launch_shared_bytes",  "launch_scratch_bytes"};
+inline constexpr std::string_view kAttributes[] = {
+    "duration_ns",         "launch_threads",       "launch_block_threads",  "launch_registers",
+    "launch_shared_bytes", "launch_scratch_bytes", "code_fp16_instructions"};
 
 struct Architecture {
   std::string name;

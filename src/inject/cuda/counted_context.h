@@ -6,8 +6,10 @@
 #include <mutex>
 
 #include "inject/cuda/blockers.h"
+#include "inject/cuda/graph_kernels.h"
 #include "inject/cuda/launch_call.h"
 #include "inject/cuda/range_profiler.h"
+#include "protocol/records.h"
 
 namespace rafter::inject::cuda {
 
@@ -25,15 +27,15 @@ class CountedContext : private counters::exact::Hardware {
 
   // Collects what has been counted so far.
   void close();
-  // See lend_counters().
-  void lend(const std::function<void()>& use);
   // Collects, and gives the counters back. It does not wait long for another thread.
   void finish();
 
  private:
-  bool start(counters::exact::Slot slot, uint64_t subject) override;
+  bool start(counters::exact::Slot slot, uint64_t subject, size_t graph_kernels) override;
   Values stop(const std::vector<uint64_t>& keys) override;
+  bool may_begin();
   void prepare();
+  void write_graph_kernels(protocol::LaunchKey key, bool succeeded);
   void tell_progress() const;
 
   const counters::exact::Request& request_;
@@ -52,7 +54,8 @@ class CountedContext : private counters::exact::Hardware {
   std::map<const void*, counters::exact::Sequence> sequences_;
   Blockers blockers_;
   int calls_under_way_ = 0;
-  int64_t launches_since_counted_ = 0;
+  // The graph of the counted launch that is under way.
+  std::shared_ptr<const GraphKernels> graph_;
 };
 
 }  // namespace rafter::inject::cuda

@@ -11,8 +11,6 @@ namespace rafter::inject::cuda {
 CUpti_CallbackFunc with_counting(CUpti_CallbackFunc tracer);
 
 bool is_counting_wanted();
-// Calls `use` if counting has no need of the context's counters for now, having given them up.
-void lend_counters(CUcontext context, const std::function<void()>& use);
 
 // These do nothing unless counters were asked for.
 void enable_counting();

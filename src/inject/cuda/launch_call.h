@@ -12,8 +12,9 @@ struct CallRole {
     kernel,
     kernel_with_config,
     cooperative_kernel,
-    // Its kernels cannot be told apart, and may be collectives.
     graph,
+    graph_made,
+    graph_changed,
     // Stream work that waits for the host, or for a value in memory.
     stream_wait,
     external_wait,
@@ -33,9 +34,16 @@ struct CallRole {
 
 // For a kernel. The key and number are left to the caller.
 counters::exact::Launch read_launch(CallRole role, const CUpti_CallbackData& data);
-// Registers, static shared memory and local memory of a kernel, if the driver tells.
-std::optional<std::array<uint32_t, 3>> read_resources(CallRole role, const CUpti_CallbackData& data,
-                                                      CUdevice device);
+std::array<uint32_t, 7> shape_of(const auto& launch) {
+  return {launch.gridDimX,  launch.gridDimY,  launch.gridDimZ,      launch.blockDimX,
+          launch.blockDimY, launch.blockDimZ, launch.sharedMemBytes};
+}
+
+CUfunction function_of(CallRole role, const CUpti_CallbackData& data);
+// Registers, static shared memory and local memory.
+using KernelResources = std::array<uint32_t, 3>;
+// Nothing if the driver does not tell.
+std::optional<KernelResources> read_resources(CUfunction kernel, CUdevice device);
 // 0 past the last argument, or if the driver does not tell.
 size_t argument_size(CUfunction kernel, size_t index);
 CUstream stream_of(CallRole role, const CUpti_CallbackData& data);

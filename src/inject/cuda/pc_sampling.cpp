@@ -7,9 +7,9 @@
 #include <atomic>
 #include <chrono>
 #include <mutex>
+#include <set>
 
 #include "inject/cuda/calls.h"
-#include "inject/cuda/counting.h"
 #include "inject/cuda/launch_call.h"
 #include "inject/cuda/pc_files.h"
 #include "inject/cuda/pc_turns.h"
@@ -29,6 +29,7 @@ struct PcSampling {
   // its thread may hold a lock of the driver's that those calls need.
   std::timed_mutex mutex;
   std::map<CUcontext, PcTurns> contexts;
+  std::set<CUdevice> counted_devices;
   // Enabling allocates and may wait, which would invalidate a capture.
   int captures = 0;
   bool finished = false;
@@ -72,27 +73,16 @@ void before_launch(CallRole role, const CUpti_CallbackData& data) {
       role.kind == CallRole::graph
           ? reinterpret_cast<uintptr_t>(static_cast<const cuGraphLaunch_params*>(data.functionParams)->hGraph)
           : intern_recurring(data.symbolName ? data.symbolName : "a kernel");
-  bool is_due = false;
   if_free([&](PcSampling& all) {
     if (all.captures > 0) return;
     PcTurns& turns = all.contexts.try_emplace(data.context, data.context, all.folder).first->second;
-    if (!turns.launching(work)) return;
-    const auto shares_device = [&](const auto& other) {
-      return &other.second != &turns && other.second.device() == turns.device();
-    };
-    // Counting knows itself when it is safe to wait for the device, but not of other contexts on it.
-    is_due =
-        is_counting_wanted() ? std::ranges::none_of(all.contexts, shares_device) : turns.is_good_moment();
-  });
-  if (!is_due) return;
-  lend_counters(data.context, [&] {
-    with_turns_of(data.context, [&](PcTurns& turns) {
-      if (!turns.is_sampling()) turns.begin();
-      if (!turns.is_sampling()) return;
-      turns.launching(work);
-      // Exit handlers run newest first, so this one comes before those of the libraries that just started.
-      [[maybe_unused]] static const int registered = std::atexit(finish_pc_sampling);
-    });
+    if (all.counted_devices.contains(turns.device())) return;
+    if (!turns.launching(work) || !turns.is_good_moment()) return;
+    turns.begin();
+    if (!turns.is_sampling()) return;
+    turns.launching(work);
+    // Exit handlers run newest first, so this one comes before those of the libraries that just started.
+    [[maybe_unused]] static const int registered = std::atexit(finish_pc_sampling);
   });
 }
 
@@ -170,8 +160,19 @@ void enable_pc_sampling() {
   ::pthread_atfork(nullptr, nullptr, leave_locks_to_parent);
 }
 
-void end_pc_turn(CUdevice device) {
+PcTurn first_pc_turn(CUcontext context) {
+  PcTurn turn = PcTurn::none;
   when_free([&](PcSampling& all) {
+    const auto found = all.contexts.find(context);
+    if (found == all.contexts.end() || !found->second.is_sampling()) return;
+    turn = found->second.only_repeats_itself() ? PcTurn::has_enough : PcTurn::running;
+  });
+  return turn;
+}
+
+void end_pc_turns(CUdevice device) {
+  when_free([&](PcSampling& all) {
+    all.counted_devices.insert(device);
     for (auto& [context, turns] : all.contexts) {
       if (turns.device() == device) turns.end();
     }

@@ -10,8 +10,11 @@ CUpti_CallbackFunc with_pc_sampling(CUpti_CallbackFunc inner);
 
 // These do nothing unless PC samples were asked for.
 void enable_pc_sampling();
-// Exact counting goes first, because a launch that it misses may not come again.
-void end_pc_turn(CUdevice device);
+// Once exact counting has begun, CUPTI no longer knows which kernel a sample is of. So with counting there is
+// one turn, which comes first.
+enum class PcTurn { none, running, has_enough };
+PcTurn first_pc_turn(CUcontext context);
+void end_pc_turns(CUdevice device);
 void finish_pc_sampling();
 // Finishes early, and says why in the capture.
 void stop_pc_sampling(const char* reason);

@@ -22,6 +22,7 @@ constexpr uint64_t kTurnNs = 1'000'000'000, kShortestRestNs = 3'000'000'000;
 constexpr uint64_t kLongestLaunchGapNs = 20'000'000;
 // So many launches of kernels that no turn has seen earn another turn soon.
 constexpr int kLaunchesOfNewWork = 16;
+constexpr size_t kRepeatsOfOneKernel = 8;
 // This gave an H100 a million samples a second. At 2^8 its buffer overflowed, and at 2^12 it did not.
 constexpr uint32_t kDefaultPeriod = 16;
 constexpr double kShortestPeriod = 12, kLongestPeriod = 31;
@@ -54,7 +55,10 @@ bool PcTurns::launching(uintptr_t work) {
   followed_wait_ = std::exchange(has_waited_, false);
   const uint64_t lasted_ns = active_ns_ - changed_ns_;
   if (!recording() || (is_sampling() && lasted_ns >= 2 * kTurnNs)) return end(), false;
-  if (is_sampling()) return sampled_.insert(work), false;
+  if (is_sampling()) {
+    repeated_launches_ = sampled_.insert(work).second ? 0 : repeated_launches_ + 1;
+    return false;
+  }
   if (unsampled_launches_ < kLaunchesOfNewWork && !sampled_.contains(work)) ++unsampled_launches_;
   // The rests double, so that a long run has few turns.
   const bool is_due =
@@ -73,6 +77,11 @@ void PcTurns::waited() {
 
 bool PcTurns::is_good_moment() const {
   return followed_wait_ || active_ns_ - due_since_ns_.value_or(active_ns_) >= kTurnNs;
+}
+
+// A model with many kinds of kernel repeats its layers for long before its backward pass brings new ones.
+bool PcTurns::only_repeats_itself() const {
+  return repeated_launches_ >= kRepeatsOfOneKernel * sampled_.size() * sampled_.size();
 }
 
 uint32_t PcTurns::period() const {

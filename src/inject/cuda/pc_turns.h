@@ -23,6 +23,8 @@ class PcTurns {
   // Enabling may wait for the device, which hangs if a running kernel needs a later launch. So a turn begins
   // where the program has just waited, unless it hardly ever does.
   bool is_good_moment() const;
+  // Whether the turn has gone on for long without a new kernel.
+  bool only_repeats_itself() const;
 
   // Does nothing until the counter sampler has let go, which it is asked to.
   void begin();
@@ -50,6 +52,7 @@ class PcTurns {
   bool has_waited_ = true, followed_wait_ = true;
   std::unordered_set<uintptr_t> sampled_;
   int unsampled_launches_ = 0;
+  size_t repeated_launches_ = 0;
 };
 
 }  // namespace rafter::inject::cuda

@@ -15,8 +15,6 @@ class RangeProfiler : public counters::exact::Hardware {
   virtual const counters::exact::Plan& plan() const = 0;
   // Counting cannot go on.
   virtual bool has_failed() const = 0;
-  // Frees the counters until the next start.
-  virtual void disable() = 0;
 };
 
 // Null if it cannot count there, which is reported. The context must be current.

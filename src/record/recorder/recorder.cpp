@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "protocol/environment.h"
 #include "protocol/unrecorded.h"
+#include "record/recorder/hidden_children.h"
 
 namespace rafter::record {
 namespace {
@@ -24,6 +25,8 @@ constexpr size_t kReserveBytes = 256 << 10;
 constexpr int64_t kLivenessPeriodNs = 25'000'000;
 // Reading a process's state takes some microseconds, so thousands of them are checked less often.
 constexpr int64_t kLivenessPeriodPerProcessNs = 200'000;
+// A GPU's runtime takes longer than this to start. The search takes at most a hundredth of the time.
+constexpr int64_t kSearchPeriodNs = 100'000'000, kRestPerSearch = 100;
 // These two keep the recorder's descriptors far below the usual limit of 1,024.
 constexpr size_t kMostOpenSegments = 64;
 constexpr size_t kMostWaitingConnections = 64;
@@ -225,8 +228,22 @@ void Recorder::note_running_descendants() {
   }
 }
 
+void Recorder::note_hidden_children() {
+  const int64_t start_ns = now_ns();
+  if (start_ns < next_search_ns_ || access_.socket.empty()) return;
+  const int64_t cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+  for (const pid_t pid : find_hidden_children()) {
+    store_note(
+        protocol::unrecorded::Note(protocol::unrecorded::kCleared, proc_file(pid, "cmdline").c_str(), 0, pid)
+            .name,
+        pid);
+  }
+  next_search_ns_ =
+      start_ns + std::max(kSearchPeriodNs, kRestPerSearch * (now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns));
+}
+
 int Recorder::wait_ms() const {
-  if (processes_.empty() && connections_.empty()) return kAloneWaitMs;
+  if (processes_.empty() && connections_.empty()) return stands_by_ ? kAloneWaitMs : kClosedWaitMs;
   if (busy_) return kBusyWaitMs;
   const auto now = static_cast<uint64_t>(now_ns());
   if (window_.is_open(now) || !connections_.empty()) return kIdleWaitMs;
@@ -245,6 +262,7 @@ void Recorder::step(int wake_up) {
     busy_ |= process.drain();
     if (processes_.size() > kMostOpenSegments) process.close_segment();
   }
+  if (!segments_.empty()) note_hidden_children();
   if (now_ns() < next_liveness_check_ns_) return;
   next_liveness_check_ns_ =
       now_ns() + std::max<int64_t>(kLivenessPeriodNs, std::ssize(processes_) * kLivenessPeriodPerProcessNs);

@@ -55,6 +55,7 @@ class Recorder {
   void store_note(const char* note, pid_t pid);
   void forget_notes_of_ended();
   void note_running_descendants();
+  void note_hidden_children();
   template <class Predicate>
   void finish_if(Predicate predicate, bool still_running = false);
 
@@ -75,7 +76,7 @@ class Recorder {
   int adopted_ = 0;
   int forgotten_ = 0;
   bool busy_ = false;
-  int64_t next_liveness_check_ns_ = 0;
+  int64_t next_liveness_check_ns_ = 0, next_search_ns_ = 0;
 };
 
 }  // namespace rafter::record

@@ -77,8 +77,11 @@ void refuse_pc_sampling(const Attachment& attachment) {
 }
 
 void attach(Attachment& attachment) {
-  if (std::optional<StandbyClient> client = StandbyClient::find(attachment.pid))
+  if (std::optional<StandbyClient> client = StandbyClient::find(attachment.pid)) {
+    if (!attachment.counters.empty())
+      fail("this program stands by, so give --counters to `rafter profile --standby`.");
     return attach_to_standby(*client, attachment);
+  }
   refuse_kept_run(attachment.pid);
   if (with_entered_program(attachment, [&](StandbyClient& client) { attach_to_standby(client, attachment); }))
     return;

@@ -19,6 +19,8 @@ struct Attachment {
   // Recording also stops after this many steps, unless it is 0.
   int64_t steps = 0;
   StepFlags step;
+  // As for `profile`. Empty if it was not given.
+  std::string counters;
 };
 
 // Throws an Error, before it touches the program, if that cannot be recorded. The flags of `step` that

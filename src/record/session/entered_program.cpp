@@ -87,7 +87,7 @@ class RecorderProcess {
   static void stand_by(pid_t owner, pid_t program, Descriptor& pipe) {
     std::string command = proc_file(program, "cmdline");
     if (command.ends_with('\0')) command.pop_back();
-    choose_sampling(true);
+    choose_sampling(attachment.counters != "off");
     stand_by_for(
         owner,
         {.command = split(command, '\0'),

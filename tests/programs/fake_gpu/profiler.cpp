@@ -67,6 +67,7 @@ double value_of(const std::string& counter, Execution execution) {
   if (has("per_second")) return 1.98e9;
   if (!counter.ends_with(".sum")) return has("peak_sustained") && !has("pct") ? 64 : 1;
   if (has("inst_executed.sum") || has("op_ffma_")) return 1000 * execution.work;
+  if (has("op_hfma_") && has_quirk("fp16-fmas")) return 32 * execution.work;
   if (has("dram__bytes_read")) return 4000 * execution.work;
   return has("_pred_on") || has("tensor") || has("dram__") || has("conflicts") ? 0 : execution.work;
 }
@@ -100,6 +101,10 @@ bool count(int device, Execution execution) {
   if (executions.size() == 1 && has_quirk("hidden-kernel")) executions.push_back({77, 77});
   executions.push_back(execution);
   return true;
+}
+
+bool counts_with_replay(int device) {
+  return state.profilers[device].config.replayMode == CUPTI_KernelReplay;
 }
 
 EXPORT int fake_windows() { return state.windows; }

@@ -52,6 +52,14 @@ TEST(Secrets, AGeneratedOneNeedsNoName) {
             Words({"env", "MINE=MASKED", "login", "MASKED", "https://MASKED@git/x"}));
 }
 
+TEST(Secrets, DashPIsAPasswordOnlyToTheProgramsThatTakeItSo) {
+  EXPECT_EQ(mask_secrets_in_line("srun -p gpu /usr/bin/sshpass -p hunter2 ssh -p 2222 host"),
+            "srun -p gpu /usr/bin/sshpass -p MASKED ssh -p 2222 host");
+  EXPECT_EQ(mask_secrets({"docker", "login", "-u", "me", "-p", "hunter2"}).back(), "MASKED");
+  EXPECT_EQ(mask_secrets({"mysql", "-phunter2", "db"}), Words({"mysql", "-pMASKED", "db"}));
+  EXPECT_EQ(mask_secrets({"app", "-p", "a1b2c3d4e5f6g7h8i9j0k1l2"}).back(), "MASKED");
+}
+
 TEST(Secrets, APasswordMayHoldSeparators) {
   EXPECT_EQ(
       mask_secrets({"--env=DB_PASSWORD=ab,cd,USER=me", "--model-token=abc", "postgresql://u:12/ab@h/db"}),

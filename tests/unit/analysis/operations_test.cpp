@@ -1,0 +1,72 @@
+// The kernels' work is known. Their counts are in the proportions that an H200 gave.
+#include "analysis/estimates/operations.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+
+namespace rafter::analysis {
+namespace {
+
+using namespace counters::sampled;
+
+const Converter kH200{{256, 128, 4096, {1, 0.5, 2, 2, 0}}, 32'000, 65'000, 120'000};
+
+struct Sampled {
+  double ns, fmas, light_threads, light_warps, fp64_cycles, tensor_cycles;
+};
+
+Operations convert(const Sampled& kernel, std::optional<std::map<std::string, double>> opcodes) {
+  PerQuantity<Bounded> counts{};
+  const auto within_noise = [](double count) { return Bounded{count, 0.99 * count, 1.01 * count + 4}; };
+  counts[kFmaInstructions] = within_noise(kernel.fmas);
+  counts[kLightFmaThreads] = within_noise(kernel.light_threads);
+  counts[kLightFmaInstructions] = within_noise(kernel.light_warps);
+  counts[kFp64Cycles] = within_noise(kernel.fp64_cycles);
+  counts[kTensorCycles] = within_noise(kernel.tensor_cycles);
+  KernelClues clues("kernel");
+  if (opcodes) clues.code.emplace();
+  for (const auto& [opcode, count] : opcodes.value_or(std::map<std::string, double>()))
+    clues.code->add(opcode, count, count);
+  return kH200.convert(counts, kernel.ns, clues, nullptr);
+}
+
+void expect_holds(const Bounded& estimate, double truth, double tolerance) {
+  EXPECT_NEAR(estimate.value, truth, tolerance * truth);
+  EXPECT_LE(estimate.low, truth);
+  EXPECT_GE(estimate.high, truth);
+}
+
+// Its addresses take 16 integer multiplies for each addition, and it loads a constant in the tensor pipe.
+constexpr Sampled kCupyAdd{25'900, 2'097'152, 0, 0, 262'144, 262'144};
+
+TEST(Operations, AnFp64AdditionIsOneOperationForEachElement) {
+  const Operations done = convert(kCupyAdd, {{{"DADD", 1}}});
+  expect_holds(done.all(), 4'194'304, 0.01);
+  EXPECT_LT(done.all().high, 1.02 * 4'194'304);
+  EXPECT_EQ(done.loose_fp32 + done.loose_fp64 + done.unsure, 0);
+}
+
+TEST(Operations, WithoutItsCodeItIsOnlyAnUpperBound) {
+  const Operations done = convert(kCupyAdd, std::nullopt);
+  EXPECT_EQ(done.loose_fp64, done.all().value);
+  EXPECT_LE(done.all().low, 4'194'304);
+}
+
+TEST(Operations, TheLightHalfOfThePipeTellsFp32FromAddresses) {
+  // PyTorch's multiplication of 45,056 numbers with strides.
+  const Operations done = convert({2'600, 15'488, 45'056, 1'408, 0, 5'632}, {{{"FMUL", 20}}});
+  expect_holds(done.all(), 45'056, 0.15);
+  EXPECT_EQ(done.loose_fp32, 0);
+}
+
+TEST(Operations, PackedFp16IsVectorWork) {
+  constexpr double kWarpInstructions = 4096.0 * (1 << 20) / 32;
+  const Operations done = convert({149'000, kWarpInstructions / 2, 0, 0, 0, kWarpInstructions},
+                                  {{{"HFMA2", 32}, {"HFMA2.MMA", 32}}});
+  expect_holds(done.fp16, 4096.0 * 4 * (1 << 20), 0.01);
+  EXPECT_EQ(done.all_matrix().high, 0);
+}
+
+}  // namespace
+}  // namespace rafter::analysis
