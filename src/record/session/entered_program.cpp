@@ -87,7 +87,6 @@ class RecorderProcess {
   static void stand_by(pid_t owner, pid_t program, Descriptor& pipe) {
     std::string command = proc_file(program, "cmdline");
     if (command.ends_with('\0')) command.pop_back();
-    choose_sampling(attachment.counters != "off");
     stand_by_for(
         owner,
         {.command = split(command, '\0'),
@@ -128,6 +127,7 @@ void note_late_processes(const Attachment& attachment, const std::vector<pid_t>&
 }  // namespace
 
 bool with_entered_program(const Attachment& attachment, const std::function<void(StandbyClient&)>& record) {
+  choose_sampling(attachment.counters != "off");
   const std::vector<pid_t> processes = ptrace::processes_with_cuda(attachment.pid);
   if (processes.empty()) return false;
   refuse_pc_sampling(attachment);
