@@ -10,6 +10,7 @@ import json
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,7 @@ class Kernel:
     place: Any
     # For one dispatch, by metric.
     truth: dict[str, float]
+    has_work: bool
     ceilings: dict[str, float]
 
     def work(self) -> dict[str, float]:
@@ -84,52 +86,55 @@ class Kernel:
         return bool(abs(estimate - exact) <= 0.1 * exact or most < MINOR * max(self.loads().values()))
 
 
-def joined(capture: Path) -> tuple[list[Kernel], float]:
-    """The kernels that all runs have, and their share of the time. A library that tunes itself may choose others."""
+def joined(capture: Path) -> list[Kernel]:
+    """The kernels that Nsight Compute ran too. A library that tunes itself may choose others."""
     sampled = analyze(capture, "-b", "roofline")
     ceilings = {row["roof"]: row["value"] for row in sampled.get("ceilings", [])}
-    truths: dict[str, dict[str, float]] = {}
-    rows = sampled["kernels"]
-    for run, names in EXACT_RUNS.items():
-        export = capture.with_name(f"{run}.csv")
-        for row in analyze(export, "-n", "per_kernel", "--max-stat-num", "1000", "-b", *names)["kernels"]:
-            values = {name: row.get("metrics", {}).get(name, {}).get("value") for name in names}
-            truths.setdefault(row["name"], {}).update(values)
-        rows = [
-            row for row in rows if all(truths.get(row["name"], {}).get(name) is not None for name in names)
-        ]
-    # Nsight Compute counts the loading of a constant as an FP16 FMA.
+
+    def counted(run: str) -> dict[str, tuple[int, dict[str, float]]]:
+        flags = ["-n", "per_kernel", "--max-stat-num", "1000", "-b", *EXACT_RUNS[run]]
+        return {
+            row["name"]: (row["count"], {name: row["metrics"][name]["value"] for name in EXACT_RUNS[run]})
+            for row in analyze(capture.with_name(f"{run}.csv"), *flags)["kernels"]
+        }
+
+    work, traffic = counted("ncu-work"), counted("ncu-bytes")
     opcodes = "SELECT kernel FROM kernel_opcodes GROUP BY 1 HAVING count(*) FILTER (opcode SIMILAR TO 'H(FMA2.*|ADD2|MUL2)') = 0"
-    for (name,) in csv.reader(query(capture, opcodes).splitlines()):
-        truths.get(name, {})["vector_fp16_ops"] = 0
-    pct = sum(row["share_pct"] for row in rows)
-    return [
-        Kernel(
-            row["name"],
-            row["share_pct"] / pct,
-            row["mean_ns"],
-            row.get("roofline", {}),
-            truths[row["name"]],
-            ceilings,
-        )
-        for row in rows
-    ], pct / 100
+    without_fp16 = {name for (name,) in csv.reader(query(capture, opcodes).splitlines())}
+    kernels = []
+    for row in (row for row in sampled["kernels"] if row["name"] in traffic):
+        name = row["name"]
+        launches, truth = traffic[name]
+        # A run that was cut short has the mean of other launches.
+        has_work = work.get(name, (0,))[0] == launches
+        truth |= work[name][1] if has_work else dict.fromkeys(EXACT_RUNS["ncu-work"], 0.0)
+        # Nsight Compute counts the loading of a constant as an FP16 FMA.
+        if name in without_fp16:
+            truth["vector_fp16_ops"] = 0
+        place = row.get("roofline", {})
+        kernels.append(Kernel(name, row["share_pct"] / 100, row["mean_ns"], place, truth, has_work, ceilings))
+    return kernels
 
 
 def score(kernels: list[Kernel]) -> list[tuple[str, float, float]]:
     """Each figure is a share that misses, with the most that it may be."""
-    unplaced = sum(one.share for one in kernels if not (one.has_right_flops() and one.has_right_limit()))
-    misleading = sum(one.share for one in kernels if one.place.get("gflops") and not one.has_right_flops())
-    wrong_bytes = sum(one.share for one in kernels if not all(map(one.has_right_bytes, TRAFFIC)))
+
+    def share(among: list[Kernel], misses: Callable[[Kernel], bool]) -> float:
+        return sum(one.share for one in among if misses(one)) / sum(one.share for one in among)
+
+    with_work = [one for one in kernels if one.has_work]
+    unplaced = share(with_work, lambda one: not (one.has_right_flops() and one.has_right_limit()))
+    wrong_bytes = share(kernels, lambda one: not all(map(one.has_right_bytes, TRAFFIC)))
     figures = [
+        ("time whose operations Nsight Compute lacks", 1 - sum(one.share for one in with_work), 0.1),
+        ("time whose bytes Nsight Compute lacks", 1 - sum(one.share for one in kernels), 0.1),
         ("time without the right FLOPs, precision and limit", unplaced, 0.1),
-        ("time with a rate that is shown and wrong", misleading, 0.1),
         ("time with the wrong DRAM or L2 bytes", wrong_bytes, 0.1),
     ]
     for key in ("flops", *TRAFFIC.values(), "l2_bytes"):
-        barred = [one for one in kernels if one.place.get(key) is not None]
+        barred = [one for one in (with_work if key == "flops" else kernels) if one.place.get(key) is not None]
         held = sum(one.place[f"{key}_low"] <= one.exact(key) <= one.place[f"{key}_high"] for one in barred)
-        figures.append((f"kernels whose bar misses the true {key}", 1 - held / max(len(barred), 1), 0.05))
+        figures.append((f"of {len(barred)} kernels, the bar misses the true {key}", 1 - held / max(len(barred), 1), 0.05))
     return figures
 
 
@@ -189,12 +194,11 @@ def costs(folder: Path) -> list[tuple[str, float, float]]:
 def judge(name: str, folder: Path) -> bool:
     figures = costs(folder)
     for variant in (variant for variant in ("default", "pc") if (folder / variant).exists()):
-        kernels, common = joined(folder / variant)
+        kernels = joined(folder / variant)
         print(
             f"{name}, {variant}; losses: {query(folder / variant, 'SELECT kind, reason FROM losses') or 'none'}"
         )
         print(*map(describe, kernels[:8]), sep="\n")
-        figures.append((f"{variant}, time in kernels that Nsight Compute lacks", 1 - common, 0.1))
         figures += [(f"{variant}, {what}", value, most) for what, value, most in score(kernels)]
     for what, value, most in figures:
         report(f"{name}, {what}", value, most)

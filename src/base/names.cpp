@@ -106,8 +106,11 @@ std::string demangle(std::string_view name) {
     if (static_cast<std::string*>(text)->append(piece, size).size() > limits::kNameBytes)
       throw std::length_error("demangled name");
   };
+  // libiberty's own limit, which guards the stack, is 1,024 bytes. cuDNN has names of twice that.
+  constexpr size_t kLongestSafeName = 4096;
+  const int options = DMGL_PARAMS | (name.size() <= kLongestSafeName ? DMGL_NO_RECURSE_LIMIT : 0);
   try {
-    return cplus_demangle_v3_callback(mangled.c_str(), DMGL_PARAMS, append, &plain) ? plain : mangled;
+    return cplus_demangle_v3_callback(mangled.c_str(), options, append, &plain) ? plain : mangled;
   } catch (const std::length_error&) {
     return mangled;
   }

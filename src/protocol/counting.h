@@ -16,15 +16,7 @@ struct DeviceProperty {
   double value;
 };
 
-// A `graph` cannot be counted. The work id of the last two is for the whole graph.
-enum class Counting : uint8_t { timed, counted, collective, graph, timed_graph, counted_graph };
-
-// The key of one kernel of a counted graph, in its Kernel and Counted records.
-constexpr int kNodeShift = 40;
-constexpr LaunchKey node_launch_key(LaunchKey graph, uint64_t node) {
-  return graph + ((node + 1) << kNodeShift);
-}
-constexpr LaunchKey without_node(LaunchKey key) { return key & ~(uint64_t{0xffff} << kNodeShift); }
+enum class Counting : uint8_t { timed, counted, collective, graph };
 
 // What became of a launch that was selected for counting.
 struct Scheduled {

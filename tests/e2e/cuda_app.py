@@ -42,14 +42,6 @@ def graph(name):
     gpu.fake_graph(0, name.encode())
 
 
-def chain(*names, forks=False):
-    """Instantiates a graph, and returns what launches it. Its nth kernel does n units of work."""
-    gpu.fake_instantiate(
-        (ctypes.c_char_p * len(names))(*map(str.encode, names)), ctypes.c_size_t(len(names)), forks
-    )
-    return gpu.fake_launch_chain
-
-
 @contextlib.contextmanager
 def capture():
     gpu.fake_capture(True)

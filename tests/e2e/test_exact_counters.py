@@ -181,32 +181,15 @@ def test_collectives_graphs_and_captures_never_meet_the_counters(tmp_path):
     assert "beside (0 of" in quality(capture)["partly-covered"]["message"]
 
 
-@pytest.mark.parametrize("quirks", ["", "keeps-records"])
-def test_each_kernel_of_a_graph_is_counted_and_its_other_launches_share_that(tmp_path, quirks):
-    steps = "replay = chain('a', 'b', 'a')", "for _ in range(8): replay(); launch('direct', 5)"
-    capture, _ = play(tmp_path, *steps, quirks=quirks)
-    assert (kernel_counts(capture), losses(capture)) == ({"a": 16, "b": 8, "direct": 8}, [])
-    # The two places of `a` do 1 and 3 units.
-    assert figures(capture, FLOPS) == {"a": [4000], "b": [4000], "direct": [10000]}
-    assert "partly-covered" not in quality(capture)
-    assert query(capture, "SELECT count(DISTINCT call_id), count(call_id) FROM dispatches") == [(16, 32)]
-    assert {row["name"]: row["total_ns"] for row in analyze(capture)["kernels"]}["b"] == 8 * 20_000
-
-
-@pytest.mark.parametrize(
-    ("first", "flags"),
-    [
-        ("replay = chain('a', 'b', forks=True)", TWO_PASSES),
-        ("replay = chain('a', 'ncclDevKernel_AllReduce')", TWO_PASSES),
-        ("replay = chain('a', 'b'); gpu.fake_update_chain()", TWO_PASSES),
-        ("replay = chain('a', 'b')", f"{TWO_PASSES} --replay kernel"),
-    ],
-    ids=["branches", "a collective", "changed", "replay"],
-)
-def test_a_graph_that_cannot_be_counted_is_a_loss(tmp_path, first, flags):
-    capture, _ = play(tmp_path, first, "for _ in range(4): replay()", flags=flags)
-    assert [row[:2] for row in losses(capture)] == [("not-counted", 4)]
-    assert query(capture, "SELECT count(*), count(disturbed) FROM dispatches") == [(8, 0)]
+def test_a_kernel_in_a_graph_has_the_counters_of_its_warm_up(tmp_path):
+    """Each kernel of the stand-in's graphs does one unit of work in 1 us, on a grid of 1."""
+    warm_up = "launch('same', ns=1000); launch('longer', 50); launch('wider', grid=2, ns=1000)"
+    ambiguous = "launch('either', 1, size=1, ns=1000); launch('either', 2, size=2, ns=1000)"
+    replays = "for name in ['same', 'longer', 'wider', 'either'] * 3: graph(name)"
+    capture, _ = play(tmp_path, warm_up, ambiguous, replays, flags=f"{TWO_PASSES} --replay kernel", quirks="may-replay")
+    rows = analyze(capture, "-b", FLOPS, "-d", "> 4", "-n", "per_kernel")["kernels"]
+    assert {row["name"]: row.get("metrics", {}).get(FLOPS, {}).get("value") for row in rows} == {
+        "same": 2000, "longer": None, "wider": None, "either": None}
 
 
 def test_collectives_are_counted_on_request(tmp_path):

@@ -208,6 +208,7 @@ def test_the_interval_is_a_power_of_two_of_cycles(play, interval, period):
         ({"fail": "cuptiPCSamplingGetData=8"}, "overflowed"),
         ({"fail": "cuptiPCSamplingDisable=999"}, "in cuptiPCSamplingDisable"),
         ({"quirks": "drops"}, "dropped"),
+        ({"quirks": "unplaced"}, "CUDA graphs"),
         ({"cupti_version": "21"}, "12.4"),
     ],
 )

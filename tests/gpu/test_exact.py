@@ -30,6 +30,18 @@ for _ in range(20):
     a @ b
 torch.cuda.synchronize()
 """
+GRAPH = """
+import torch
+a, b = (torch.ones(shape).cuda() for shape in [(2048, 1024), (1024, 4096)])
+with torch.cuda.stream(torch.cuda.Stream()):
+    a @ b
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    a @ b
+for _ in range(20):
+    graph.replay()
+torch.cuda.synchronize()
+"""
 
 
 def counted(folder, *command, flags):
@@ -105,22 +117,15 @@ def test_every_kernel_of_a_transformer_is_covered(tmp_path):
     assert kernel_counts(capture) and bench.kernels_without_flops(capture) == []
 
 
+def test_the_kernels_of_a_graph_have_the_counters_of_their_warm_up(tmp_path):
+    flags = ["-b", "flops", "--replay", "kernel"]
+    capture, _ = profile(tmp_path, sys.executable, "-c", GRAPH, flags=flags)
+    first = scalar(capture, "SELECT min(dispatch_id) FROM dispatches WHERE graph_id IS NOT NULL")
+    [flops] = next(iter(figures(capture, "flops", flags=["-d", f"> {first}"]).values()))
+    assert flops == approx(2 * 2048 * 1024 * 4096, rel=0.01)
+
+
 def test_a_graph_is_captured_and_replayed_beside_counting(tmp_path):
     capture, _ = profile(tmp_path, program("cuda_scenarios"), "basics", "graph", flags=["-b", "instructions"])
     assert kernel_counts(capture)["quick()"] == 12
-    assert losses(capture) == []
-
-
-def test_known_work_in_a_graph(tmp_path):
-    capture, _ = counted(tmp_path, KNOWN, 30, "graph", flags="-b roofline speed_of_light instructions")
-    check_known_work(capture)
-    assert set(kernel_counts(capture).values()) == {30} and "partly-covered" not in quality(capture)
-
-
-def test_the_kernels_of_a_compiled_model_are_covered(tmp_path):
-    command = sys.executable, ROOT / "bench" / "networks.py", "compiled", 8
-    capture, _ = counted(tmp_path, *command, flags="-b flops --start-paused")
-    assert (
-        scalar(capture, "SELECT count(graph_id) FROM dispatches")
-        and bench.kernels_without_flops(capture) == []
-    )
+    assert {kind for kind, _, _ in losses(capture)} == {"not-counted"}

@@ -27,26 +27,6 @@ __global__ void growing(float* data, const int* steps) {
 
 __global__ void count_launch(unsigned* launches) { ++*launches; }
 
-// Any second argument chooses this. No kernel is ever launched directly.
-int replay_in_graph(float** arrays, unsigned* launches, int repeats) {
-  cudaStream_t stream;
-  cudaGraph_t graph;
-  cudaGraphExec_t instance;
-  cudaStreamCreate(&stream);
-  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
-  triad<<<kItems / 256, 256, 0, stream>>>(arrays[0], arrays[1], arrays[2]);
-  cudaMemsetAsync(arrays[1], 0, 100, stream);
-  chain<<<4096, 256, 0, stream>>>(arrays[0], 0.5f, 4096);
-  chain<<<4096, 256, 0, stream>>>(reinterpret_cast<double*>(arrays[0]), 0.5, 1024);
-  count_launch<<<1, 1, 0, stream>>>(launches);
-  cudaStreamEndCapture(stream, &graph);
-  cudaGraphInstantiate(&instance, graph, 0);
-  for (int repeat = 0; repeat < repeats; ++repeat) cudaGraphLaunch(instance, stream);
-  unsigned counted = 0;
-  const cudaError_t status = cudaMemcpy(&counted, launches, sizeof counted, cudaMemcpyDeviceToHost);
-  return status != cudaSuccess || counted != static_cast<unsigned>(repeats);
-}
-
 int main(int argc, char** argv) {
   const int repeats = argc > 1 ? std::atoi(argv[1]) : 1;
   float* arrays[3];
@@ -59,7 +39,6 @@ int main(int argc, char** argv) {
   cudaMalloc(&steps, sizeof *steps);
   cudaMalloc(&launches, sizeof *launches);
   cudaMemset(launches, 0, sizeof *launches);
-  if (argc > 2) return replay_in_graph(arrays, launches, repeats);
   for (int repeat = 0, growth = 1000; repeat < repeats; ++repeat, growth += growth / 8) {
     triad<<<kItems / 256, 256>>>(arrays[0], arrays[1], arrays[2]);
     chain<<<4096, 256>>>(arrays[0], 0.5f, 4096);

@@ -125,7 +125,7 @@ double count(const Image& image, size_t sample, size_t metric) {
   if (metric == 5 || (metric == 4 && no_tensor)) return 0;
   static const double pace = has("slow") ? 0.1 : 1;
   static const bool packed = has("packed-fp16");
-  const double rate = packed && metric == 4 ? 2 * kSteady[3] : kSteady[metric];
+  const double rate = packed && metric == 4 ? kSteady[3] : kSteady[metric];
   if (steady) return pace * rate * static_cast<double>(edge(first + step) - edge(first));
   double sum = 0;
   for (int64_t at = first; at < first + step; ++at) {

@@ -47,6 +47,7 @@ class SharedCounters {
   void read_counters(capture::Database& database);
   void merge(int64_t work_id, const std::vector<Counted>& dispatches);
   void extend_to_uncounted(capture::Database& database);
+  void extend_to_graphs(capture::Database& database);
   size_t count_names(const std::vector<bool>& present) const;
 
   std::map<int64_t, size_t> planned_;

@@ -12,9 +12,9 @@ using namespace counters::sampled;
 // Integer multiplies can fill only half of the FMA pipe. A kernel that uses more than this share of it must
 // be doing floating-point work.
 constexpr double kBusyPipe = 0.6;
-// Packed FP16 FMAs take turns between the two pipes, and hold the tensor pipe for two cycles each. So they
-// give two tensor cycles for each instruction of the FMA pipe, as attention's mixture of work can.
-constexpr double kCyclesOfPackedFp16 = 2, kMostCyclesOfPackedFp16 = 3;
+// Every other packed FP16 FMA also holds the tensor pipe for two cycles, so such work gives one or two tensor
+// cycles for each instruction of the FMA pipe, as attention's mixture of work can.
+constexpr double kMostCyclesOfPackedFp16 = 3;
 // An H200's tensor pipe was busy 1.5 times as long with the matrix instructions of earlier chips.
 constexpr double kRateOfOlderInstructions = 1 / 1.5;
 // With this many running samples of a pipe, its share of FMAs is known to a tenth.
@@ -192,9 +192,7 @@ class Conversion {
     return share;
   }
 
-  Bounded as_packed_fp16() const {
-    return (fmas_ + cycles_ * (1 / kCyclesOfPackedFp16)) * (2 * kFlopsPerInstruction);
-  }
+  Bounded as_packed_fp16() const { return as_fp32_ * 2; }
 
   bool take_as_packed_fp16() {
     if (converter_.fp16_ceiling <= 0 || !has_no_matrices_) return false;
@@ -206,11 +204,11 @@ class Conversion {
         is_mostly_fp16(mix)
             ? sampled_share({mix.fp16.fmas, mix.fp16.simple, mix.fp16.others + mix.fp32.all()})
             : std::nullopt;
-    // The code's integer multiplies are not known, but they cannot keep both pipes busy.
+    // The code's integer multiplies are not known, but they cannot keep the pipe so busy.
     if (!share && clues_.code && is_mostly_fp16(*clues_.code) &&
         as_packed_fp16().value > kBusyPipe * converter_.fp16_ceiling * ns_) {
       share = share_in_code(clues_.code->fp16);
-      share->low *= kBusyPipe;
+      share->low *= kLanesOn;
     }
     if (!share) return false;
     result_.fp16 = multiplied(as_packed_fp16(), *share);
@@ -225,7 +223,7 @@ class Conversion {
     const InstructionMix& mix = clues_.code ? *clues_.code : clues_.sampled;
     if (!clues_.code && !has_no_matrices_) return;
     if (mix.fp16.arithmetic() == 0) return;
-    const Bounded most = has_no_matrices_ ? as_packed_fp16() : as_fp32_ * 2;
+    const Bounded most = as_packed_fp16();
     const double share = mix.fp16.arithmetic() / (mix.fp16.all() + mix.fp32.all());
     result_.fp16 = {most.value * share * share_of_fma_rate(mix.fp16), 0, most.high};
     result_.loose_fp32 += result_.fp16.value;

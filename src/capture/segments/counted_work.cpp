@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "counters/exact/hash.h"
 #include "counters/exact/names.h"
 
 namespace rafter::capture::segments {
@@ -57,16 +56,12 @@ void CountedWork::read(RecordView record) {
     if (launch.work_id) work_ids_.emplace_back(launch.key, launch.work_id);
     const auto what = static_cast<protocol::Counting>(launch.header.flag);
     if (what == protocol::Counting::counted) counted_[launch.key];
-    if (what == protocol::Counting::timed_graph || what == protocol::Counting::counted_graph)
-      graphs_[launch.key] = what == protocol::Counting::counted_graph;
     if (what == protocol::Counting::collective) {
       context_.lose("not-counted", 1, counters::exact::kWhyNoCollectives);
     } else if (what == protocol::Counting::graph) {
-      context_.lose(
-          "not-counted", 1,
-          "launches of CUDA graphs have no counters, since the graph has branches or waits, was changed, "
-          "or has over 2,048 kernels, or since --replay was given. Launch their kernels directly for one "
-          "run.");
+      context_.lose("not-counted", 1,
+                    "launches of CUDA graphs were not counted, which CUPTI cannot do safely. Their kernels have the "
+                    "counters of equal direct launches, where there are any. With --replay kernel, one is enough.");
     }
   }
 }
@@ -79,7 +74,6 @@ void CountedWork::choose_records(const Segment& segment, const Stretch& stretch)
     block.for_each_record([&](RecordView record) {
       if (record.kind() != Kind::kernel) return;
       const auto kernel = record.as<protocol::Kernel>();
-      if (repeats_counted_graph(kernel)) return;
       const auto found = counted_.find(kernel.key);
       if (found == counted_.end())
         return is_the_profilers(kernel) ? void(++of_profiler) : kernel_keys_.push_back(kernel.key);
@@ -90,10 +84,7 @@ void CountedWork::choose_records(const Segment& segment, const Stretch& stretch)
     });
   });
   for (const auto& [key, counted] : counted_) {
-    if (counted.from_launch.key)
-      kernel_keys_.push_back(launch_of(counted.from_launch));
-    else if (counted.start_ns)
-      kernel_keys_.push_back(key);
+    if (counted.start_ns || counted.from_launch.key) kernel_keys_.push_back(key);
   }
   std::ranges::sort(kernel_keys_);
   if (of_profiler > 0) {
@@ -101,15 +92,6 @@ void CountedWork::choose_records(const Segment& segment, const Stretch& stretch)
         "profiler-kernel", of_profiler,
         "kernels that no call launched ran during counting. They are taken to be CUPTI's own, and left out.");
   }
-}
-
-protocol::LaunchKey CountedWork::launch_of(const protocol::Kernel& kernel) {
-  return is_from_launch(kernel) ? protocol::without_node(kernel.key) : kernel.key;
-}
-
-bool CountedWork::repeats_counted_graph(const protocol::Kernel& kernel) const {
-  const auto graph = graphs_.find(kernel.key);
-  return graph != graphs_.end() && graph->second;
 }
 
 bool CountedWork::is_the_profilers(const protocol::Kernel& kernel) const {
@@ -122,7 +104,6 @@ bool CountedWork::is_the_profilers(const protocol::Kernel& kernel) const {
 
 bool CountedWork::keeps(const protocol::Kernel& kernel) {
   if (counted_.empty()) return true;
-  if (repeats_counted_graph(kernel)) return false;
   const auto found = counted_.find(kernel.key);
   if (found == counted_.end()) return !is_the_profilers(kernel);
   Counted& counted = found->second;
@@ -132,18 +113,10 @@ bool CountedWork::keeps(const protocol::Kernel& kernel) {
   return chosen && !std::exchange(counted.taken, true);
 }
 
-void CountedWork::complete(capture::Dispatch& row, const protocol::Kernel& kernel, size_t position) {
+void CountedWork::complete(capture::Dispatch& row, const protocol::Kernel& kernel) {
   if (!context_.survey.has_counting) return;
-  const protocol::LaunchKey launch = launch_of(kernel);
-  const auto work = std::ranges::lower_bound(work_ids_, std::pair(launch, uint64_t{0}));
-  if (work != work_ids_.end() && work->first == launch) {
-    using counters::exact::mix;
-    // With the name in it, records that come in another order share nothing.
-    row.work_id =
-        graphs_.contains(launch)
-            ? counters::exact::as_work_id(counters::exact::mix_text(mix(work->second, position), row.kernel))
-            : work->second;
-  }
+  const auto work = std::ranges::lower_bound(work_ids_, std::pair(kernel.key, uint64_t{0}));
+  if (work != work_ids_.end() && work->first == kernel.key) row.work_id = work->second;
   const auto found = counted_.find(kernel.key);
   if (found == counted_.end()) return;
   row.disturbed = 1;

@@ -20,11 +20,8 @@ class CountedWork {
   bool keeps(const protocol::Kernel& kernel);
   // False for the copies with which CUPTI saves and restores memory.
   bool keeps(const protocol::Transfer& transfer) const { return !counted_.contains(transfer.key); }
-  // Fills in `disturbed` and `work_id`, and adds the row's counters. `position` is among the launch's
-  // kernels.
-  void complete(capture::Dispatch& row, const protocol::Kernel& kernel, size_t position);
-  // That of the call, which a counted graph's kernels add to.
-  static protocol::LaunchKey launch_of(const protocol::Kernel& kernel);
+  // Fills in `disturbed` and `work_id`, and adds the row's counters.
+  void complete(capture::Dispatch& row, const protocol::Kernel& kernel);
 
  private:
   struct Counted {
@@ -37,13 +34,10 @@ class CountedWork {
 
   void read(RecordView record);
   void choose_records(const Segment& segment, const Stretch& stretch);
-  bool repeats_counted_graph(const protocol::Kernel& kernel) const;
   bool is_the_profilers(const protocol::Kernel& kernel) const;
 
   Context& context_;
   std::unordered_map<protocol::LaunchKey, Counted> counted_;
-  // Whether each launch of a graph was counted.
-  std::unordered_map<protocol::LaunchKey, bool> graphs_;
   std::vector<std::pair<protocol::LaunchKey, uint64_t>> work_ids_;
   std::vector<protocol::LaunchKey> launch_keys_;
   std::vector<protocol::LaunchKey> kernel_keys_;

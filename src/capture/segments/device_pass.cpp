@@ -199,12 +199,9 @@ void DevicePass::write_opcodes(const protocol::KernelOpcodes& code) {
 void DevicePass::write_kernel(const protocol::Kernel& kernel) {
   if (!counted_->keeps(kernel)) return;
   // Ids follow the order of launch, whatever the order of arrival.
-  protocol::Kernel launched = kernel;
-  launched.key = CountedWork::launch_of(kernel);
-  const size_t first = seek(counted_->kernel_keys(), launched.key, kernel_hint_, std::identity());
-  const size_t position = kernels_seen_[first]++;
-  const auto id = static_cast<int64_t>(context_.next.dispatch + first + position);
-  const Placed at = place(launched);
+  const size_t first = seek(counted_->kernel_keys(), kernel.key, kernel_hint_, std::identity());
+  const auto id = static_cast<int64_t>(context_.next.dispatch + first + kernels_seen_[first]++);
+  const Placed at = place(kernel);
   if (!at.call_id && survey_.is_stale(at.start_ns)) return;
   capture::Dispatch row{id,
                         at.call_id,
@@ -221,7 +218,7 @@ void DevicePass::write_kernel(const protocol::Kernel& kernel) {
   row.stack_id = at.origin.stack_id;
   row.operator_call_id = at.origin.operator_call_id;
   set_shape(row, kernel);
-  counted_->complete(row, kernel, position);
+  counted_->complete(row, kernel);
   context_.tables.add(row);
   context_.sampled.note(row);
 }

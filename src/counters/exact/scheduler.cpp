@@ -101,7 +101,7 @@ bool Scheduler::enter_window(Work* work, uint64_t subject) {
     close();
     slot = slot_for(work);
   }
-  if (!slot || (!open_ && !hardware_.start(*slot, subject, 0))) return false;
+  if (!slot || (!open_ && !hardware_.start(*slot, subject))) return false;
   open_ = slot->set;
   is_patching_ = plan_.sets[slot->set].is_patched();
   needless_in_a_row_ = 0;
@@ -142,45 +142,6 @@ void Scheduler::launched(bool succeeded) {
     members_.pop_back();
   }
   if (!succeeded || keys_.size() >= window_limits_[*open_]) close();
-}
-
-Decision Scheduler::decide_graph(uint64_t id, std::span<const Launch> kernels) {
-  close();
-  Decision decision;
-  bool is_selected = false, has_collective = false;
-  for (const Launch& launch : kernels) {
-    const Kernel& kernel = kernel_of(mix_text(0, launch.symbol), launch.symbol);
-    is_selected |= kernel.selected;
-    has_collective |= kernel.collective;
-    decision.may_block |= kernel.may_block;
-  }
-  if (!is_selected || request_.filter.names_dispatches()) return decision;
-  if (has_collective || decision.may_block) return {Decision::collective, 0, true};
-  Work* work = work_of(id = as_work_id(id));
-  // CUPTI would replay the kernels for a set of several passes.
-  std::vector<size_t> sets = sets_;
-  std::erase_if(sets, [&](size_t set) { return plan_.sets[set].passes > 1; });
-  if (!work || ++work->launches == 1 || work->attempts >= kAttemptsPerPass * passes())
-    return {Decision::timed, id};
-  const std::optional<Slot> slot = work->coverage.next(plan_, sets, std::nullopt, is_patching_);
-  if (!slot || !hardware_.start(*slot, id, kernels.size())) return {Decision::timed, id};
-  is_patching_ = plan_.sets[slot->set].is_patched();
-  ++work->attempts;
-  work->coverage.begin(slot->set);
-  graph_and_set_ = {work, slot->set};
-  return {Decision::counted, id};
-}
-
-void Scheduler::graph_launched(const std::vector<uint64_t>& keys) {
-  const auto [work, set] = graph_and_set_;
-  const Hardware::Values values = hardware_.stop(keys);
-  if (values.empty()) {
-    work->attempts = kAttemptsPerPass * passes();
-    return work->coverage.fail(set);
-  }
-  std::vector<double> sums(values[0].size());
-  for (const std::vector<double>& row : values) std::ranges::transform(sums, row, sums.begin(), std::plus());
-  deliver(*work, set, sums);
 }
 
 void Scheduler::deliver(Work& work, size_t set, const std::vector<double>& values) {

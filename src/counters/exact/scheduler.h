@@ -5,7 +5,6 @@
 #pragma once
 
 #include <array>
-#include <span>
 
 #include "counters/exact/coverage.h"
 #include "counters/exact/matching.h"
@@ -22,8 +21,8 @@ class Hardware {
 
   virtual ~Hardware() = default;
   // The passes of a set that takes several are added up for each `subject`. False if counting cannot start
-  // now. `graph_kernels` is 0 unless the window is for one launch of a graph.
-  virtual bool start(Slot slot, uint64_t subject, size_t graph_kernels) = 0;
+  // now.
+  virtual bool start(Slot slot, uint64_t subject) = 0;
   // `keys` are those of the launches since the start. Empty if their counters are lost.
   virtual Values stop(const std::vector<uint64_t>& keys) = 0;
 };
@@ -54,9 +53,6 @@ class Scheduler {
   // Before a launch, by the thread whose `sequence` this is. A counted one must be followed by launched().
   Decision decide(const Launch& launch, Sequence& sequence);
   void launched(bool succeeded);
-  // The same for a graph, whose kernels are all counted in one launch. `keys` has one for each of them.
-  Decision decide_graph(uint64_t id, std::span<const Launch> kernels);
-  void graph_launched(const std::vector<uint64_t>& keys);
   // Ends the window, if there is one. Needed before any work that decide() is not told of.
   void close();
 
@@ -102,7 +98,6 @@ class Scheduler {
   // Null where no coverage is kept.
   std::vector<Work*> members_;
   size_t needless_in_a_row_ = 0;
-  std::pair<Work*, size_t> graph_and_set_;
 };
 
 }  // namespace rafter::counters::exact

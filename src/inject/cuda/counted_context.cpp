@@ -25,9 +25,9 @@ std::atomic<int64_t> launches{0};
 
 struct CallUnderWay {
   Decision decision;
-  counters::exact::Launch launch;
+  std::array<uint32_t, 7> shape;
   uint64_t start_ns;
-  bool captured, is_known_graph;
+  bool captured;
 };
 constinit thread_local CallUnderWay call{};
 
@@ -46,17 +46,17 @@ class Current {
 };
 
 // A counted kernel is not traced.
-void write_stand_in(const counters::exact::Launch& launch, const std::optional<KernelResources>& resources,
-                    CUdevice device, uint64_t start_ns, uint64_t end_ns) {
-  const auto& shape = launch.shape;
-  const auto [registers, static_shared, local] = resources.value_or(KernelResources());
+void write_stand_in(CallRole role, const CUpti_CallbackData& data, CUdevice device) {
+  const auto& shape = call.shape;
+  const auto resources = read_resources(role, data, device);
+  const auto [registers, static_shared, local] = resources.value_or(std::array<uint32_t, 3>());
   emit(protocol::Kernel{
       .header = flagged(protocol::kKernelFromLaunch | (resources ? protocol::Kernel::kHasResources : 0)),
       .device = device_id(device),
-      .key = launch.key,
-      .start_ns = start_ns,
-      .end_ns = end_ns,
-      .name = intern(launch.symbol),
+      .key = launch_key(data.correlationId),
+      .start_ns = call.start_ns,
+      .end_ns = protocol::monotonic_ns(),
+      .name = intern_recurring(data.symbolName),
       .extent = {shape[0], shape[1], shape[2]},
       .block = {shape[3], shape[4], shape[5]},
       .registers = std::max(registers, kFewestRegisters),
@@ -102,12 +102,12 @@ void CountedContext::prepare() {
   write_device_property(device_, counters::exact::kPlannedPasses, static_cast<double>(scheduler_->passes()));
 }
 
-bool CountedContext::start(counters::exact::Slot slot, uint64_t subject, size_t graph_kernels) {
+bool CountedContext::start(counters::exact::Slot slot, uint64_t subject) {
   // Another thread's launch, already past its entry, would become a range that we do not know of.
   if (calls_under_way_ > 0 || profiler_->has_failed()) return false;
   const Current current(context_);
   if (!blockers_.have_finished()) return has_new_window_ = false;
-  return has_new_window_ = profiler_->start(slot, subject, graph_kernels);
+  return has_new_window_ = profiler_->start(slot, subject);
 }
 
 counters::exact::Hardware::Values CountedContext::stop(const std::vector<uint64_t>& keys) {
@@ -121,25 +121,18 @@ void CountedContext::enter(CallRole role, const CUpti_CallbackData& data) {
   mutex_.lock();
   call.decision = {.may_block = !role.is_kernel() && role.kind != CallRole::old_launch};
   call.captured = captures_ > 0;
-  // Replay would add CUPTI's own copies to those of a graph.
-  const auto graph = role.kind == CallRole::graph && request_.replay == counters::exact::Replay::none
-                         ? kernels_of_graph(data)
-                         : nullptr;
-  const bool considered = (role.is_kernel() || graph) && !call.captured && recording() && may_begin();
-  call.is_known_graph = graph != nullptr;
+  const bool considered = role.is_kernel() && !call.captured && recording() && may_begin();
   if (considered) prepare();
-  if (considered && scheduler_ && graph) {
-    call.decision = scheduler_->decide_graph(graph->id, graph->launches);
-    if (call.decision.verdict == Decision::counted) graph_ = graph;
-  } else if (considered && scheduler_) {
-    call.launch = read_launch(role, data);
-    call.launch.key = launch_key(data.correlationId);
-    call.launch.number = launches++;
-    call.decision = scheduler_->decide(call.launch, sequences_[&call]);
+  if (considered && scheduler_) {
+    counters::exact::Launch launch = read_launch(role, data);
+    launch.key = launch_key(data.correlationId);
+    launch.number = launches++;
+    call.decision = scheduler_->decide(launch, sequences_[&call]);
+    call.shape = launch.shape;
+    call.start_ns = protocol::monotonic_ns();
   } else if (scheduler_) {
     scheduler_->close();
   }
-  call.start_ns = protocol::monotonic_ns();
   // Outside the capture window, a collective is known only by its symbol.
   if (role.is_kernel() && !considered && !call.captured && data.symbolName)
     call.decision.may_block = counters::exact::is_collective(data.symbolName);
@@ -159,38 +152,19 @@ void CountedContext::leave(CallRole role, const CUpti_CallbackData& data) {
   };
   if (decision.verdict == Decision::counted) {
     const std::lock_guard lock(mutex_, std::adopt_lock);
-    write(graph_ ? protocol::Counting::counted_graph : protocol::Counting::counted);
+    write(protocol::Counting::counted);
+    if (succeeded) write_stand_in(role, data, device_);
     if (std::exchange(has_new_window_, false)) finish_counting_before_exit();
-    if (graph_) return write_graph_kernels(launch_key(data.correlationId), succeeded), tell_progress();
-    if (succeeded) {
-      write_stand_in(call.launch, read_resources(function_of(role, data), device_), device_, call.start_ns,
-                     protocol::monotonic_ns());
-    }
     scheduler_->launched(succeeded);
     return tell_progress();
   }
-  if (decision.verdict == Decision::timed && decision.work_id)
-    write(call.is_known_graph ? protocol::Counting::timed_graph : protocol::Counting::timed);
+  if (decision.verdict == Decision::timed && decision.work_id) write(protocol::Counting::timed);
   if (decision.verdict == Decision::collective) write(protocol::Counting::collective);
-  if (role.kind == CallRole::graph && !call.is_known_graph && !call.captured && recording())
-    write(protocol::Counting::graph);
+  if (role.kind == CallRole::graph && !call.captured && recording()) write(protocol::Counting::graph);
   const std::lock_guard lock(mutex_);
   --calls_under_way_;
   if (decision.may_block && succeeded && !call.captured && (scheduler_ || !prepared_))
     blockers_.note(stream_of(role, data));
-}
-
-void CountedContext::write_graph_kernels(protocol::LaunchKey key, bool succeeded) {
-  const std::shared_ptr<const GraphKernels> graph = std::move(graph_);
-  const uint64_t each_ns = (protocol::monotonic_ns() - call.start_ns) / graph->launches.size();
-  std::vector<uint64_t> keys;
-  for (size_t at = 0; succeeded && at < graph->launches.size(); ++at) {
-    counters::exact::Launch launch = graph->launches[at];
-    launch.key = keys.emplace_back(protocol::node_launch_key(key, at));
-    const uint64_t start_ns = call.start_ns + at * each_ns;
-    write_stand_in(launch, graph->resources[at], device_, start_ns, start_ns + each_ns);
-  }
-  scheduler_->graph_launched(keys);
 }
 
 // The launcher draws it, since the program's output is not ours.

@@ -6,10 +6,8 @@
 #include <mutex>
 
 #include "inject/cuda/blockers.h"
-#include "inject/cuda/graph_kernels.h"
 #include "inject/cuda/launch_call.h"
 #include "inject/cuda/range_profiler.h"
-#include "protocol/records.h"
 
 namespace rafter::inject::cuda {
 
@@ -31,11 +29,10 @@ class CountedContext : private counters::exact::Hardware {
   void finish();
 
  private:
-  bool start(counters::exact::Slot slot, uint64_t subject, size_t graph_kernels) override;
+  bool start(counters::exact::Slot slot, uint64_t subject) override;
   Values stop(const std::vector<uint64_t>& keys) override;
   bool may_begin();
   void prepare();
-  void write_graph_kernels(protocol::LaunchKey key, bool succeeded);
   void tell_progress() const;
 
   const counters::exact::Request& request_;
@@ -54,8 +51,6 @@ class CountedContext : private counters::exact::Hardware {
   std::map<const void*, counters::exact::Sequence> sequences_;
   Blockers blockers_;
   int calls_under_way_ = 0;
-  // The graph of the counted launch that is under way.
-  std::shared_ptr<const GraphKernels> graph_;
 };
 
 }  // namespace rafter::inject::cuda

@@ -4,7 +4,6 @@
 
 #include "inject/cuda/calls.h"
 #include "inject/cuda/counted_context.h"
-#include "inject/cuda/graph_kernels.h"
 #include "inject/runtime/cold.h"
 #include "inject/runtime/definitions.h"
 #include "protocol/environment.h"
@@ -56,9 +55,7 @@ void enter(CallRole role, const CUpti_CallbackData& data) {
   } else if (role.kind == CallRole::host_wait) {
     // A program that is killed after a wait then keeps its counters.
     if (const Context context = context_of(data.context, false)) context->close();
-  } else if (role.kind == CallRole::graph_changed) {
-    note_graph_changed(data);
-  } else if (role.kind != CallRole::end_capture && role.kind != CallRole::graph_made) {
+  } else if (role.kind != CallRole::end_capture) {
     const Context context = context_of(data.context, true);
     if (!context) return;
     context->enter(role, data);
@@ -72,8 +69,6 @@ void leave(CallRole role, const CUpti_CallbackData& data) {
   if (role.kind == CallRole::end_capture || (role.kind == CallRole::begin_capture && failed)) {
     std::atomic<int>& captures = immortal<Counting>().captures;
     if (--captures < 0) ++captures;
-  } else if (role.kind == CallRole::graph_made) {
-    if (!failed) note_graph_made(data);
   } else if (const std::unique_ptr<Context> context{std::exchange(entered, nullptr)}) {
     (*context)->leave(role, data);
   }
@@ -118,8 +113,6 @@ CUpti_CallbackFunc with_counting(CUpti_CallbackFunc tracer) {
   immortal<Counting>().request = counters::exact::Request::decode(request);
   return on_callback;
 }
-
-bool is_counting_wanted() { return immortal<Counting>().tracer != nullptr; }
 
 void enable_counting() {
   auto& all = immortal<Counting>();

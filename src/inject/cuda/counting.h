@@ -10,8 +10,6 @@ namespace rafter::inject::cuda {
 // The callback to subscribe with: `tracer` itself, or one that counts and passes calls on to it.
 CUpti_CallbackFunc with_counting(CUpti_CallbackFunc tracer);
 
-bool is_counting_wanted();
-
 // These do nothing unless counters were asked for.
 void enable_counting();
 void finish_counting();

@@ -20,6 +20,11 @@ counters::exact::Arguments read_arguments(CUfunction kernel, void** values) {
   return arguments;
 }
 
+std::array<uint32_t, 7> shape_of(const auto& launch) {
+  return {launch.gridDimX,  launch.gridDimY,  launch.gridDimZ,      launch.blockDimX,
+          launch.blockDimY, launch.blockDimZ, launch.sharedMemBytes};
+}
+
 }  // namespace
 
 // The runtime may pass a CUkernel for the CUfunction. Drivers before 12.4 have neither function.
@@ -51,9 +56,6 @@ CallRole CallRole::of(CUpti_CallbackDomain domain, std::string_view versioned_na
   if (name == "cuLaunchKernelEx") return {kernel_with_config, per_thread};
   if (name == "cuLaunchCooperativeKernel") return {cooperative_kernel, per_thread};
   if (name == "cuGraphLaunch") return {graph, per_thread};
-  if (name.starts_with("cuGraphInstantiate")) return {graph_made};
-  if ((name.starts_with("cuGraphExec") && !has("Get")) || name == "cuGraphNodeSetEnabled")
-    return {graph_changed};
   if (has("StreamWaitValue") || name == "cuStreamBatchMemOp" || name == "cuLaunchHostFunc" ||
       name == "cuStreamAddCallback")
     return {stream_wait, per_thread};
@@ -77,13 +79,12 @@ counters::exact::Launch read_launch(CallRole role, const CUpti_CallbackData& dat
   return read(call, &call);
 }
 
-CUfunction function_of(CallRole role, const CUpti_CallbackData& data) {
-  return role.kind == CallRole::kernel_with_config ? parameters<cuLaunchKernelEx_params>(data).f
-                                                   : parameters<cuLaunchCooperativeKernel_params>(data).f;
-}
-
-std::optional<KernelResources> read_resources(CUfunction kernel, CUdevice device) {
-  KernelResources resources{};
+std::optional<std::array<uint32_t, 3>> read_resources(CallRole role, const CUpti_CallbackData& data,
+                                                      CUdevice device) {
+  auto* const kernel = role.kind == CallRole::kernel_with_config
+                           ? parameters<cuLaunchKernelEx_params>(data).f
+                           : parameters<cuLaunchCooperativeKernel_params>(data).f;
+  std::array<uint32_t, 3> resources{};
   uint32_t* value = resources.data();
   for (const auto attribute : {CU_FUNC_ATTRIBUTE_NUM_REGS, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
                                CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES}) {

@@ -12,9 +12,8 @@ struct CallRole {
     kernel,
     kernel_with_config,
     cooperative_kernel,
+    // Never counted: CUPTI 13.0 then gives too few ranges, and the program got a wrong result on an H200.
     graph,
-    graph_made,
-    graph_changed,
     // Stream work that waits for the host, or for a value in memory.
     stream_wait,
     external_wait,
@@ -34,16 +33,9 @@ struct CallRole {
 
 // For a kernel. The key and number are left to the caller.
 counters::exact::Launch read_launch(CallRole role, const CUpti_CallbackData& data);
-std::array<uint32_t, 7> shape_of(const auto& launch) {
-  return {launch.gridDimX,  launch.gridDimY,  launch.gridDimZ,      launch.blockDimX,
-          launch.blockDimY, launch.blockDimZ, launch.sharedMemBytes};
-}
-
-CUfunction function_of(CallRole role, const CUpti_CallbackData& data);
-// Registers, static shared memory and local memory.
-using KernelResources = std::array<uint32_t, 3>;
-// Nothing if the driver does not tell.
-std::optional<KernelResources> read_resources(CUfunction kernel, CUdevice device);
+// Registers, static shared memory and local memory of a kernel, if the driver tells.
+std::optional<std::array<uint32_t, 3>> read_resources(CallRole role, const CUpti_CallbackData& data,
+                                                      CUdevice device);
 // 0 past the last argument, or if the driver does not tell.
 size_t argument_size(CUfunction kernel, size_t index);
 CUstream stream_of(CallRole role, const CUpti_CallbackData& data);

@@ -83,9 +83,8 @@ class Profiler : public RangeProfiler {
       ProfilerCalls().cuptiRangeProfilerDisable({.pRangeProfilerObject = std::exchange(object_, nullptr)});
   }
 
-  bool start(Slot slot, uint64_t subject, size_t graph_kernels) override {
+  bool start(Slot slot, uint64_t subject) override {
     if (failed_) return false;
-    const bool changes_mode = std::exchange(graph_kernels_, graph_kernels) != graph_kernels;
     slot_ = slot;
     subject_ = subject;
     const std::vector<uint8_t> earlier = slot.pass > 0 ? unfinished_.take(subject) : std::vector<uint8_t>();
@@ -93,7 +92,7 @@ class Profiler : public RangeProfiler {
     driver_call("cuCtxSynchronize");
     if (const CUptiResult result = pause_kernel_tracing(context_))
       return give_up("in cuptiActivityDisableContext, " + describe(result));
-    if (changes_mode || !session_will_do()) disable();
+    if (!session_will_do()) disable();
     if (try_to_start(earlier)) return has_started_ = true;
     std::string problem = explained_problem();
     disable();
@@ -135,12 +134,7 @@ class Profiler : public RangeProfiler {
     return false;
   }
 
-  // In any other mode, CUPTI fails on a graph.
-  CUpti_ProfilerReplayMode mode_of(size_t set) const {
-    return graph_kernels_ ? CUPTI_KernelReplay : modes_[set];
-  }
-
-  bool uses_shared_image(size_t set) const { return shares_image_ && mode_of(set) == CUPTI_UserReplay; }
+  bool uses_shared_image(size_t set) const { return shares_image_ && modes_[set] == CUPTI_UserReplay; }
 
   bool session_will_do() const {
     return slot_.pass == next_pass_ &&
@@ -155,7 +149,7 @@ class Profiler : public RangeProfiler {
 
   // It takes 27 ms a launch instead of 1, but is what NVIDIA's samples use.
   bool try_other_mode() {
-    if (mode_of(slot_.set) != CUPTI_UserReplay) return false;
+    if (modes_[slot_.set] != CUPTI_UserReplay) return false;
     modes_[slot_.set] = CUPTI_KernelReplay;
     return true;
   }
@@ -173,10 +167,7 @@ class Profiler : public RangeProfiler {
     const std::vector<uint8_t>& image = is_shared ? shared_image_ : configuration.image;
     const bool alone = set().passes > 1 || request_.replay == Replay::kernel;
     // One to spare, so that a range that no launch of ours made shows in the count.
-    const uint32_t ranges = (graph_kernels_ ? graph_kernels_
-                             : alone        ? 1
-                                            : counters::exact::kLargestWindow) +
-                            1;
+    const uint32_t ranges = (alone ? 1 : counters::exact::kLargestWindow) + 1;
     // CUPTI holds on to the old image until it is given the new one.
     data_.swap(previous_data_);
     data_ = earlier;
@@ -199,7 +190,7 @@ class Profiler : public RangeProfiler {
                                         .counterDataImageSize = data_.size(),
                                         .pCounterDataImage = data_.data(),
                                         .range = CUPTI_AutoRange,
-                                        .replayMode = mode_of(slot_.set),
+                                        .replayMode = modes_[slot_.set],
                                         .maxRangesPerPass = ranges,
                                         .numNestingLevels = 1,
                                         .minNestingLevel = 1,
@@ -286,7 +277,6 @@ class Profiler : public RangeProfiler {
   std::string start_problem_;
   Slot slot_{};
   uint64_t subject_ = 0;
-  size_t graph_kernels_ = 0;
   std::vector<uint8_t> data_, previous_data_;
 };
 

@@ -28,8 +28,6 @@ struct State {
       {DRIVER(cuLaunchKernel), "cuLaunchKernel"},
       {DRIVER(cuLaunchKernelEx), "cuLaunchKernelEx"},
       {DRIVER(cuGraphLaunch), "cuGraphLaunch"},
-      {DRIVER(cuGraphInstantiateWithFlags), "cuGraphInstantiateWithFlags"},
-      {DRIVER(cuGraphExecUpdate_v2), "cuGraphExecUpdate_v2"},
       {DRIVER(cuMemAlloc_v2), "cuMemAlloc_v2"},
       {DRIVER(cuCtxSynchronize), "cuCtxSynchronize"},
       {DRIVER(cuStreamBeginCapture_v2), "cuStreamBeginCapture_v2"},
@@ -64,8 +62,6 @@ struct State {
   // The kernels of the last capture, by the ids of their nodes.
   std::map<uint64_t, std::string> captured;
   uint64_t nodes = 0;
-  std::vector<std::string> chain;
-  bool chain_forks = false;
 };
 State& state = *new State();
 // Without a destructor, since exit handlers run after those of threads.
@@ -272,57 +268,6 @@ EXPORT void fake_graph(int device, const char* name) {
          for (const auto& [node, kernel] : state.captured)
            execute(device, kernel.c_str(), 1, correlation, {1, 1000}, 1, node);
        });
-}
-
-// A graph whose kernels run one after another, each with one more unit of work. A handle is the address of
-// its node.
-EXPORT void fake_instantiate(const char** names, size_t count, bool forks) {
-  state.chain.assign(names, names + count);
-  state.chain_forks = forks;
-  auto* handle = reinterpret_cast<CUgraphExec>(&state.chain);
-  const cuGraphInstantiateWithFlags_params made{&handle};
-  call(DRIVER(cuGraphInstantiateWithFlags), {.functionParams = &made, .context = current = context_of(0)},
-       [](uint32_t) {});
-}
-
-EXPORT void fake_update_chain() {
-  const cuGraphExecUpdate_v2_params update{reinterpret_cast<CUgraphExec>(&state.chain)};
-  call(DRIVER(cuGraphExecUpdate_v2), {.functionParams = &update, .context = context_of(0)}, [](uint32_t) {});
-}
-
-EXPORT void fake_launch_chain() {
-  const cuGraphLaunch_params graph{reinterpret_cast<CUgraphExec>(&state.chain)};
-  call(DRIVER(cuGraphLaunch), {.functionParams = &graph, .context = current = context_of(0)},
-       [&](uint32_t correlation) {
-         REQUIRE(!is_counting(0) || (counts_with_replay(0) && !state.chain_forks));
-         double work = 0;
-         for (const std::string& name : state.chain)
-           work += 1, execute(0, name.c_str(), 1, correlation, {work, 10'000 * work}, 1);
-       });
-}
-
-EXPORT CUresult cuGraphGetRootNodes(CUgraph, CUgraphNode* roots, size_t* count) {
-  *roots = reinterpret_cast<CUgraphNode>(state.chain.data());
-  return *count = state.chain_forks ? 2 : 1, CUDA_SUCCESS;
-}
-
-EXPORT CUresult cuGraphNodeGetType(CUgraphNode, CUgraphNodeType* type) {
-  return *type = CU_GRAPH_NODE_TYPE_KERNEL, CUDA_SUCCESS;
-}
-
-EXPORT CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* kernel) {
-  return *kernel = {reinterpret_cast<CUfunction>(node), 1, 1, 1, 256, 1, 1}, CUDA_SUCCESS;
-}
-
-EXPORT CUresult cuFuncGetName(const char** name, CUfunction function) {
-  return *name = reinterpret_cast<std::string*>(function)->c_str(), CUDA_SUCCESS;
-}
-
-EXPORT CUresult cuGraphNodeGetDependentNodes_v2(CUgraphNode node, CUgraphNode* next, CUgraphEdgeData*,
-                                                size_t* count) {
-  std::string* const after = reinterpret_cast<std::string*>(node) + 1;
-  *next = reinterpret_cast<CUgraphNode>(after);
-  return *count = after != state.chain.data() + state.chain.size(), CUDA_SUCCESS;
 }
 
 EXPORT void fake_capture(bool begins) {

@@ -47,7 +47,6 @@ inline int device_of(CUcontext context) { return static_cast<int>(reinterpret_ca
 // Whether the device's range profiler is started, and so has counted it.
 bool count(int device, Execution execution);
 bool is_counting(int device);
-bool counts_with_replay(int device);
 // Whether it is enabled, even if not started.
 bool holds_counters(int device);
 // Of PC sampling.

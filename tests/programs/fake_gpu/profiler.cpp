@@ -103,10 +103,6 @@ bool count(int device, Execution execution) {
   return true;
 }
 
-bool counts_with_replay(int device) {
-  return state.profilers[device].config.replayMode == CUPTI_KernelReplay;
-}
-
 EXPORT int fake_windows() { return state.windows; }
 EXPORT int fake_sessions() { return state.sessions; }
 

@@ -61,9 +61,8 @@ TEST(Operations, TheLightHalfOfThePipeTellsFp32FromAddresses) {
 }
 
 TEST(Operations, PackedFp16IsVectorWork) {
-  constexpr double kWarpInstructions = 4096.0 * (1 << 20) / 32;
-  const Operations done = convert({149'000, kWarpInstructions / 2, 0, 0, 0, kWarpInstructions},
-                                  {{{"HFMA2", 32}, {"HFMA2.MMA", 32}}});
+  const Operations done = convert({143'700, 134'254'330, 2'147'483'648, 67'108'864, 0, 134'286'079},
+                                  {{{"HFMA2", 128}, {"HFMA2.MMA", 128}}});
   expect_holds(done.fp16, 4096.0 * 4 * (1 << 20), 0.01);
   EXPECT_EQ(done.all_matrix().high, 0);
 }

@@ -35,6 +35,8 @@ TEST(Intervals, AgreeWithCountingEveryInstant) {
 TEST(Names, AreDemangledOnlyWhenMangled) {
   EXPECT_EQ(demangle("_Z5saxpyifPfS_"), "saxpy(int, float, float*, float*)");
   EXPECT_EQ(demangle("f"), "f");
+  EXPECT_EQ(demangle("_Z2000" + std::string(2000, 'k') + "v"), std::string(2000, 'k') + "()");
+  EXPECT_TRUE(demangle("_Z1f" + std::string(4090, 'P') + "i").starts_with("_Z1f"));
   EXPECT_EQ(simplify_name("void a::b<c<d>, e>(int (*)(int))", 1), "a::b<c<…>, e>");
 }
 

@@ -40,7 +40,7 @@ class Gpu : public Hardware {
   Gpu(Plan planned, Request asked = {}, Share share = {})
       : plan(std::move(planned)), request(std::move(asked)), scheduler(request, plan, share, *this) {}
 
-  bool start(Slot slot, uint64_t /*subject*/, size_t /*graph_kernels*/) override {
+  bool start(Slot slot, uint64_t /*subject*/) override {
     EXPECT_FALSE(open);
     open = slot;
     ++windows;
