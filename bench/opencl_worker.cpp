@@ -2,6 +2,7 @@
 // launches that many.
 #include <rafter/rafter.h>
 
+#include <thread>
 #include <vector>
 
 #include "opencl_session.h"
@@ -72,6 +73,15 @@ int main(int argc, char** argv) {
   } else if (mode == "time-events") {
     cl_command_queue queue = session.make_queue(CL_QUEUE_PROFILING_ENABLE);
     serve_turns([&] { return time_per_operation(kBatch, [&] { time_own_events(session, queue); }); });
+  } else if (mode.starts_with("paced-")) {
+    // 25,000 kernels a second, which is the pace of a launch-bound PyTorch program.
+    auto next = std::chrono::steady_clock::now();
+    print_memory_over(std::stol(mode.substr(mode.find('-') + 1)), [&](long count) {
+      for (; count > 0; count -= 250) {
+        enqueue(session, 250);
+        std::this_thread::sleep_until(next += std::chrono::milliseconds(10));
+      }
+    });
   } else {
     print_memory_over(std::stol(mode), [&](long count) { enqueue(session, count); });
   }

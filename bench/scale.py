@@ -1,4 +1,4 @@
-"""Long runs: program memory, capture size and report cost. Usage: scale.py [opencl|opencl-one-core|cuda|ranges]..."""
+"""Long runs: program memory, capture size and report cost. Usage: scale.py [RUN]..."""
 
 import os
 import subprocess
@@ -13,6 +13,7 @@ from turns import BUILD, ONE_CORE, RAFTER, query, report
 RUNS = {
     "opencl": (["opencl_worker", "Portable"], "dispatches", 10_000_000),
     "opencl-one-core": (["opencl_worker", "Portable"], "dispatches", 10_000_000),
+    "opencl-paced": (["opencl_worker", "Portable"], "dispatches", 7_500_000),
     "cuda": (["cuda_worker"], "dispatches", 10_000_000),
     "ranges": (["range_worker"], "ranges", 100_000_000),
 }
@@ -39,7 +40,7 @@ def run(name: str, capture: Path) -> None:
         *(ONE_CORE if name == "opencl-one-core" else []),
         str(BUILD / "bench" / program),
         *arguments,
-        str(count),
+        f"paced-{count}" if name == "opencl-paced" else str(count),
     ]
     start = time.perf_counter()
     recorder = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)

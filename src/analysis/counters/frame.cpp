@@ -41,6 +41,8 @@ constexpr Attribute kAttributes[] = {
 };
 static_assert(std::size(kAttributes) == std::size(counters::kAttributes));
 
+constexpr const char* kMayShareCounters = "work_id IS NOT NULL OR graph_id IS NOT NULL";
+
 constexpr double kNoticeable = 0.02;
 
 }  // namespace
@@ -51,7 +53,9 @@ Frame::Frame(const Selection& selection, const Table& kernels, const MetricOptio
   // Blocks cover nearly all dispatches, and going through them as rows is slow.
   const bool sparse = capture.has_counter_rows() && capture.counter_blocks().empty();
   const std::string measured =
-      sparse ? "(dispatch_id IN (SELECT dispatch_id FROM counter_rows) OR work_id IS NOT NULL)" : "true";
+      sparse ? fmt::format("(dispatch_id IN (SELECT dispatch_id FROM counter_rows) OR {})",
+                           shared_.empty() ? "work_id IS NOT NULL" : kMayShareCounters)
+             : "true";
   load_dispatches(capture.database(), choose_architecture(capture.database(), measured), kernels);
   load_devices(capture, options);
   if (!options.arch.empty()) arch_ = options.arch;
@@ -126,10 +130,10 @@ void Frame::load_dispatches(capture::Database& database, const std::string& cond
   for (const Attribute& attribute : kAttributes)
     sql += fmt::format(", coalesce(({})::DOUBLE, 'nan')", attribute.sql);
   sql += fmt::format(
-      ", (work_id IS NOT NULL)::BIGINT FROM selected_dispatches d JOIN (VALUES {}) AS ranks(rank, name) ON "
+      ", ({})::BIGINT FROM selected_dispatches d JOIN (VALUES {}) AS ranks(rank, name) ON "
       "coalesce(kernel, '') = name "
       "WHERE dispatch_id IS NOT NULL AND {} ORDER BY rank, dispatch_id",
-      join(ranks, ", "), condition);
+      kMayShareCounters, join(ranks, ", "), condition);
 
   std::vector<std::vector<double>> columns(std::size(kAttributes));
   database.scan(sql, [&](capture::IntegerChunk chunk) {

@@ -17,6 +17,8 @@ namespace {
 
 // Each holds a descriptor, which the recorder may need more. Other processes wait for their turn.
 constexpr size_t kMostFollowed = 64;
+// Converting this takes about a quarter of a second.
+constexpr uint64_t kMostBytesNear = 8 << 20;
 // The sampler writes a burst well within this time of its start.
 constexpr int64_t kSamplerDelayNs = 3'000'000'000;
 
@@ -124,7 +126,7 @@ int64_t PartReader::settled_ns() const {
 
 void PartReader::flush(size_t fewest_rows) { state_->tables.flush(fewest_rows); }
 
-PartContents PartReader::finish() {
+PartContents PartReader::finish(Reach reach) {
   State& state = *state_;
   Tables& tables = state.tables;
   // The lock is tested before the segments are listed, because a running recorder may add more.
@@ -143,6 +145,14 @@ PartContents PartReader::finish() {
     ProcessReader& reader = state.reader_of(
         number, bytes > state.pace.most_bytes_at_once ? state.pace.records_in_stretch : UINT64_MAX);
     reader.segment().grow(true);
+    const uint64_t unread = reader.segment().size() - reader.segment().position();
+    if (reach == Reach::what_is_near && unread > kMostBytesNear) {
+      reader.segment().end_here();
+      tables.add(capture::Loss{.kind = "incomplete",
+                               .reason = fmt::format("the program records faster than its tables are made, "
+                                                     "so its latest {} MB of records are not here yet",
+                                                     unread >> 20)});
+    }
     uint64_t shown = 0;
     while (const Stretch* next = reader.survey_ahead(true)) {
       progress.advance(next->to - std::exchange(shown, next->to));

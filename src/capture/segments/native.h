@@ -36,7 +36,8 @@ class PartReader {
   void flush(size_t fewest_rows = 1);
 
   // Converts the rest.
-  PartContents finish();
+  enum class Reach { everything, what_is_near };
+  PartContents finish(Reach reach = Reach::everything);
 
  private:
   struct State;

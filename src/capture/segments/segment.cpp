@@ -66,6 +66,10 @@ void Segment::grow(bool is_whole) {
   for (File& file : files_) file.size = std::max(size_of_file(file.descriptor), file.readable);
 }
 
+void Segment::end_here() {
+  for (File& file : files_) file.size = file.readable;
+}
+
 size_t Segment::read(const File& file, uint64_t offset, uint64_t end, bool verify,
                      const std::function<void(const Block&)>& visit) const {
   const int64_t count =

@@ -80,6 +80,8 @@ class Segment {
 
   // Takes in what has been written since. If `is_whole`, that may be in further files.
   void grow(bool is_whole);
+  // Leaves out whatever has not been read yet, until it grows again.
+  void end_here();
   // Checks and visits a few more blocks. False if there are none. Only if `is_whole` does it pass over
   // damage.
   bool read_more(bool is_whole, const std::function<void(const Block&)>& visit);

@@ -14,7 +14,8 @@ namespace {
 
 namespace segments = capture::segments;
 
-constexpr uint64_t kRecordsInSlice = 1 << 21;
+constexpr uint64_t kRecordsInSlice = 1 << 21, kRecordsInEarlySlice = 1 << 18;
+constexpr int64_t kRestPerWork = 3;
 constexpr int64_t kSizeCheckNs = 250'000'000, kFollowingNs = 50'000'000;
 constexpr int kTableNiceness = 10;
 constexpr unsigned kLongestTailS = 50;
@@ -65,16 +66,25 @@ void TableMaker::make_slices() {
   segments::PartReader& reader = work_.emplace(capture_, part_).reader;
   segments::offer_tails(capture_, part_);
   uint64_t unsliced = 0;
+  int64_t next_early_slice_ns = 0, next_late_tail_ns = 0;
   for (std::optional<uint64_t> records = 0; rest(records ? 0 : kFollowingNs);) {
     records = reader.advance();
     unsliced += records.value_or(0);
-    if (unsliced >= kRecordsInSlice) {
+    const int64_t start_ns = now_ns();
+    // With time to spare, smaller slices leave less to do once the program has ended.
+    if (unsliced >= kRecordsInSlice ||
+        (!records && unsliced >= kRecordsInEarlySlice && start_ns >= next_early_slice_ns)) {
       unsliced = 0;
       reader.flush();
       analysis::finish_slice(capture_, work_->writer, reader.settled_ns());
+      next_early_slice_ns = now_ns() + kRestPerWork * (now_ns() - start_ns);
     }
-    // Whatever has yet to be converted would be converted again for each answer.
-    if (!records && segments::is_tail_wanted(capture_, part_)) answer_with_tail();
+    // While the tables are behind, answers must leave them time to catch up.
+    if ((!records || now_ns() >= next_late_tail_ns) && segments::is_tail_wanted(capture_, part_)) {
+      const int64_t asked_ns = now_ns();
+      answer_with_tail();
+      next_late_tail_ns = now_ns() + kRestPerWork * (now_ns() - asked_ns);
+    }
   }
 }
 
@@ -90,7 +100,7 @@ void TableMaker::answer_with_tail() {
     try {
       segments::TailWriter tail;
       work_->sink = &tail;
-      written.ranks = work_->reader.finish().ranks;
+      written.ranks = work_->reader.finish(segments::PartReader::Reach::what_is_near).ranks;
       tail.save(capture_, written);
     } catch (const std::exception&) {
       ::_exit(1);
