@@ -59,6 +59,7 @@ Activity::Activity(const Selection& chosen, Timeline& timeline, const code::Code
   run_ns_ = length(run_);
   span_ns_ = length(extent(*busy_));
   leave_out_start_up();
+  leave_out_ending();
   leave_out_pauses();
 }
 
@@ -73,6 +74,17 @@ void Activity::leave_out_start_up() {
   run_.start = std::max(run_.start, steady_from_ns_);
   run_ns_ = length(run_);
   span_ns_ = busy_->back().end - steady_from_ns_;
+}
+
+// A last look at the result loads kernels of its own, which takes as long as many steps.
+void Activity::leave_out_ending() {
+  if (!loop || loop->unlisted > 0 || loop->source == steps::Source::part || loop->steps.empty()) return;
+  const steps::Step& last = loop->steps.back();
+  const auto after = std::ranges::upper_bound(*busy_, last.end_ns, {}, &Interval::end);
+  int64_t busy_ns = 0;
+  for (auto work = after; work != busy_->end(); ++work) busy_ns += length(*work);
+  if (after == busy_->begin() || busy_ns > last.ns()) return;
+  for (size_t at = after - busy_->begin() - 1; at < gap_count(); ++at) explain(at);
 }
 
 std::string Activity::after_start_up() const {

@@ -86,6 +86,7 @@ class Activity {
 
  private:
   void leave_out_start_up();
+  void leave_out_ending();
   void leave_out_pauses();
 
   bool one_of_several_;

@@ -10,6 +10,7 @@ namespace {
 
 // The loop is chosen from this many launches in the middle of the run, and then followed through all.
 constexpr size_t kLaunchesSearched = 200'000;
+constexpr size_t kMostPassesOfStartUp = 3;
 // One layer of a transformer has no more kernels of attention than this, and no fewer kernels in all.
 constexpr int64_t kMostAttentionsInLayer = 4;
 constexpr int64_t kFewestKernelsInLayer = 6;
@@ -101,7 +102,11 @@ FoundUnit unit_by(const Launches& launches, uint32_t Symbol::*key) {
     if (chosen) {
       const auto passes = std::ranges::lower_bound(repeat.places, chosen->first + chosen->length) -
                           std::ranges::lower_bound(repeat.places, chosen->first);
-      if (passes < 2 || !inner_is_step(*pass, inner, passes)) continue;
+      // Start-up may repeat itself a few times, as when a compiler tries out variants of a kernel.
+      const bool follows = chosen->places.size() <= kMostPassesOfStartUp &&
+                           repeat.places.size() > chosen->places.size() &&
+                           repeat.places[repeat.places.size() / 8] > chosen->places.back();
+      if (!follows && (passes < 2 || !inner_is_step(*pass, inner, passes))) continue;
     }
     chosen = &repeat;
     pass = std::move(inner);

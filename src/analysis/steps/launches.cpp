@@ -31,6 +31,29 @@ struct SymbolKeyHash {
   }
 };
 
+// PyTorch's dispatcher takes another path while operators are observed, so one line has several native
+// stacks. This gives the stacks that have Python frames a number that depends on those frames alone.
+std::unordered_map<int64_t, int64_t> python_paths(capture::Capture& capture) {
+  std::unordered_map<int64_t, int64_t> paths;
+  if (capture.row_count("operator_calls") == 0) return paths;
+  std::map<std::pair<int64_t, int64_t>, int64_t> known;
+  capture.database().scan(
+      "SELECT stack_id, coalesce(caller_id, -1), if(language = 'python', frame_id, -1) FROM stacks JOIN "
+      "frames "
+      "USING (frame_id) WHERE stack_id IS NOT NULL ORDER BY 1",
+      [&](capture::IntegerChunk chunk) {
+        for (size_t row = 0; row < chunk.rows; ++row) {
+          const auto caller = paths.find(chunk.columns[1][row]);
+          const int64_t outer = caller == paths.end() ? 0 : caller->second, frame = chunk.columns[2][row];
+          // Below -1, so that none is the id of a stack.
+          const int64_t path =
+              frame < 0 ? outer : known.try_emplace({outer, frame}, -2 - std::ssize(known)).first->second;
+          if (path != 0) paths[chunk.columns[0][row]] = path;
+        }
+      });
+  return paths;
+}
+
 struct LaunchReader {
   Launches launches;
   IntervalSet messages;
@@ -48,11 +71,13 @@ struct LaunchReader {
     symbol.last_end_ns = std::max(symbol.last_end_ns, launch.end_ns);
   }
 
-  uint32_t symbol_for(const SymbolKey& key, const std::unordered_map<int64_t, Symbol>& by_name) {
+  uint32_t symbol_for(const SymbolKey& key, const std::unordered_map<int64_t, Symbol>& by_name,
+                      const std::unordered_map<int64_t, int64_t>& paths) {
     const auto [entry, is_new] = symbols.try_emplace(key, launches.symbols.size());
     if (is_new) {
       Symbol& symbol = launches.symbols.emplace_back(by_name.at(key[0]));
-      symbol.site = sites.try_emplace({key[0], key[1], key[2]}, sites.size()).first->second;
+      const int64_t place = paths.contains(key[1]) ? paths.at(key[1]) : key[1];
+      symbol.site = sites.try_emplace({key[0], place, key[2]}, sites.size()).first->second;
       symbol.in_backward = key[2] != 0;
       symbol.device_id = key[3];
       symbol.queue_id = key[4];
@@ -117,6 +142,7 @@ std::map<int64_t, Launches> read_launches(const Selection& selection, std::optio
                                 ? "coalesce(operator_call_id IN (SELECT operator_call_id FROM operator_calls "
                                   "WHERE backward = 1), false)"
                                 : "0";
+  const std::unordered_map<int64_t, int64_t> paths = python_paths(selection.capture());
   std::map<int64_t, LaunchReader> readers;
   std::unordered_map<int64_t, Symbol> by_name;
   const auto read = [&](const std::string& table, const char* name, const char* launched,
@@ -148,7 +174,8 @@ std::map<int64_t, Launches> read_launches(const Selection& selection, std::optio
               capture.row_count("dispatches") + capture.row_count("transfers"), 2 * kMostKernelsRead));
         const SymbolKey key{columns[4][row], columns[5][row], columns[6][row], columns[7][row],
                             columns[8][row]};
-        reader->add({columns[1][row], columns[2][row], columns[3][row], reader->symbol_for(key, by_name)});
+        reader->add(
+            {columns[1][row], columns[2][row], columns[3][row], reader->symbol_for(key, by_name, paths)});
       }
     });
   };

@@ -109,7 +109,12 @@ bool follows_other_work(const Cuts& cuts, const Launches& launches) {
     if (launches.symbol(launch).is_kernel()) all_ns += launch.end_ns - launch.start_ns;
     if (at + 1 == cuts.all[0].first) before_ns = all_ns;
   }
-  return 4 * before_ns > all_ns;
+  // A compiler that tunes the loop's own kernels runs them often, in a time that is nearly all the host's.
+  const Cut& last = cuts.all.back();
+  const bool is_tuning =
+      20 * before_ns < launches.all[cuts.all[0].first].start_ns - launches.all[0].start_ns &&
+      Contents(launches, 0, cuts.all[0].first).share_of_time_in(Contents(launches, last.first, last.end)) > 0.5;
+  return 4 * before_ns > all_ns && !is_tuning;
 }
 
 }  // namespace
