@@ -141,11 +141,11 @@ def memory(folder: str, events: int, browser: Any) -> None:
     generated(19_100_000, "ranges")
 
 
-def lag(folder: str, browser: Any) -> None:
-    """How far the drawn timeline ends before now, while a program launches kernels as fast as one core can."""
-    capture = Path(folder) / "live"
+def lag(folder: str, browser: Any, launches: str) -> None:
+    """How far the drawn timeline ends before now, while a program launches kernels."""
+    capture = Path(folder) / f"live-{launches}"
     with subprocess.Popen(
-        profiling(str(capture), 6_000_000, *ONE_CORE), stdout=subprocess.DEVNULL
+        profiling(str(capture), launches, *ONE_CORE), stdout=subprocess.DEVNULL
     ) as program:
         time.sleep(2)
         manifest = json.loads((capture / "manifest.json").read_text())
@@ -159,10 +159,10 @@ def lag(folder: str, browser: Any) -> None:
                 lags.append((time.time_ns() - end) / 1e9)
                 time.sleep(0.1)
             print("    ", browser.find_element("id", "events").text)
-    report(f"the longest of {len(lags)} lags (median {statistics.median(lags):.1f}), s", max(lags), 2)
+    report(f"{launches}, the longest of {len(lags)} lags (median {statistics.median(lags):.1f}), s", max(lags), 2)
 
 
-def profiling(capture: str, launches: int, *prefix: str) -> list[str]:
+def profiling(capture: str, launches: int | str, *prefix: str) -> list[str]:
     worker = [*prefix, str(BUILD / "bench" / "opencl_worker"), "Portable", str(launches)]
     return [RAFTER, "profile", "-q", "-o", capture, "--", *worker]
 
@@ -182,7 +182,7 @@ def main() -> None:
             if arguments.memory:
                 memory(folder, arguments.memory, browser)
             elif arguments.live:
-                lag(folder, browser)
+                lag(folder, browser, "paced-1500000")
             elif arguments.capture:
                 speed(arguments.capture, browser, {"overview": 10, "timeline": 3})
             else:
