@@ -15,7 +15,7 @@ void finish_slice(const fs::path& capture, capture::PartWriter& writer, std::opt
   try {
     // The user is waiting for the last slice, and the program no longer needs the cores.
     auto index = std::async(settled_ns ? std::launch::deferred : std::launch::async | std::launch::deferred,
-                            [&] { tracks::store_timeline_index(capture, slice); });
+                            [&] { tracks::store_timeline_index(capture, slice, settled_ns.has_value()); });
     store_totals(capture, writer.part(), settled_ns);
     index.get();
   } catch (const std::exception& error) {

@@ -50,6 +50,8 @@ void allow_restart_on_port(uintptr_t socket);
 
 int own_process_id();
 int usable_cores();
+// Lets other threads go before this one, for the rest of its life.
+void lower_thread_priority();
 // Empty where the system does not know Linux's numbers.
 std::string linux_signal_name(int64_t signal);
 

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -87,6 +88,12 @@ void allow_restart_on_port(uintptr_t socket) {
 }
 
 int own_process_id() { return ::getpid(); }
+
+// On Linux, this is of the calling thread alone.
+void lower_thread_priority() {
+  constexpr int kNiceness = 10;
+  ::setpriority(PRIO_PROCESS, 0, std::max(::getpriority(PRIO_PROCESS, 0), kNiceness));
+}
 
 int usable_cores() {
   cpu_set_t cores;

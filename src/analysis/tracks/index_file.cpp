@@ -71,10 +71,13 @@ std::vector<IndexedBlock> TableFile::read_index() const {
   return all;
 }
 
-void store_timeline_index(const fs::path& capture, const capture::Part& part) {
+void store_timeline_index(const fs::path& capture, const capture::Part& part, bool is_one_of_many) {
   std::optional<capture::Database> database;
   for (const capture::Part::File& file : part.files) {
-    if (file.rows < kFewestIndexedRows || std::ranges::count(kIndexedTables, file.table) == 0) continue;
+    // Reading a small file takes no time, but a long run has thousands.
+    if (file.rows < (is_one_of_many ? 1 : kFewestIndexedRows) ||
+        std::ranges::count(kIndexedTables, file.table) == 0)
+      continue;
     if (!database) database.emplace();
     const TableFile source{capture, file};
     std::string bytes;

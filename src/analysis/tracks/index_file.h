@@ -25,6 +25,6 @@ struct TableFile {
 std::optional<std::string> read_section(const Descriptor& file, const Section& section);
 
 // Indexes the files that the part names.
-void store_timeline_index(const fs::path& capture, const capture::Part& part);
+void store_timeline_index(const fs::path& capture, const capture::Part& part, bool is_one_of_many);
 
 }  // namespace rafter::analysis::tracks

@@ -1,10 +1,13 @@
 #include "output/web/timeline_answers.h"
 
+#include <future>
+
 #include <algorithm>
 
 #include "analysis/spans.h"
 #include "analysis/tracks/idle.h"
 #include "base/error.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "output/web/cards.h"
 
@@ -56,7 +59,11 @@ std::shared_ptr<const Matches> TimelineAnswers::matches(const std::string& typed
 
 const std::vector<Item>& TimelineAnswers::gaps() {
   const std::scoped_lock lock(gaps_mutex_);
-  if (!gaps_) gaps_ = analysis::tracks::longest_gaps(index_, kLongestGaps);
+  // In a long run of equal steps this reads much of the timeline, which must not hold up a zoom.
+  const auto find = [&] {
+    return lower_thread_priority(), analysis::tracks::longest_gaps(index_, kLongestGaps);
+  };
+  if (!gaps_) gaps_ = std::async(std::launch::async, find).get();
   return *gaps_;
 }
 

@@ -1,11 +1,11 @@
 #include "record/session/table_maker.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "analysis/finish_slice.h"
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/system.h"
 #include "capture/segments/tail.h"
 #include "record/recorder/hidden_signals.h"
 
@@ -17,7 +17,6 @@ namespace segments = capture::segments;
 constexpr uint64_t kRecordsInSlice = 1 << 21, kRecordsInEarlySlice = 1 << 18;
 constexpr int64_t kRestPerWork = 3;
 constexpr int64_t kSizeCheckNs = 250'000'000, kFollowingNs = 50'000'000;
-constexpr int kTableNiceness = 10;
 constexpr unsigned kLongestTailS = 50;
 
 }  // namespace
@@ -25,8 +24,8 @@ constexpr unsigned kLongestTailS = 50;
 void TableMaker::follow() {
   const HiddenSignals hidden;
   thread_ = std::thread([this] {
-    // The program and the draining of its pool come first. On Linux, this is of the calling thread alone.
-    ::setpriority(PRIO_PROCESS, 0, std::max(::getpriority(PRIO_PROCESS, 0), kTableNiceness));
+    // The program and the draining of its pool come first.
+    lower_thread_priority();
     try {
       if (await_long_run()) make_slices();
     } catch (const std::exception& error) {
