@@ -39,8 +39,7 @@ std::unordered_map<int64_t, int64_t> python_paths(capture::Capture& capture) {
   std::map<std::pair<int64_t, int64_t>, int64_t> known;
   capture.database().scan(
       "SELECT stack_id, coalesce(caller_id, -1), if(language = 'python', frame_id, -1) FROM stacks JOIN "
-      "frames "
-      "USING (frame_id) WHERE stack_id IS NOT NULL ORDER BY 1",
+      "frames USING (frame_id) WHERE stack_id IS NOT NULL ORDER BY 1",
       [&](capture::IntegerChunk chunk) {
         for (size_t row = 0; row < chunk.rows; ++row) {
           const auto caller = paths.find(chunk.columns[1][row]);

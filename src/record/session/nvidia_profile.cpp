@@ -127,8 +127,7 @@ std::optional<Request> choose_nvidia(const CounterFlags& flags, const Recording&
   if (flags.pc_sampling && (!flags.replay.empty() || flags.filter().names_dispatches())) {
     fail(
         "on NVIDIA GPUs, --pc-sampling takes the first launches, which --replay and -d need to count. Make a "
-        "run "
-        "for each.");
+        "run for each.");
   }
   choose_pc_sampling(pc_sampling_interval_ns(flags.pc_sampling), recording);
   if (!flags.exact()) return std::nullopt;
