@@ -302,6 +302,37 @@ def test_slow_steps_have_their_causes_and_start_up_is_no_finding(tmp_path):
     assert query(exported, "SELECT count(*) FROM ranges") == query(path, "SELECT count(*) FROM ranges")
 
 
+def test_a_compilers_trials_of_its_kernels_are_start_up(tmp_path):
+    program = Trainer()
+    for _ in range(2):
+        for name in "gemm", "norm":
+            program.host(3_000_000, "compile")
+            for _ in range(150):
+                program.run("clear_cache", length=10)
+                program.run(name)
+            program.wait()
+    for _ in range(200):
+        program.run("embed", "gemm", "norm", "loss")
+    report, summary = steps_of(program.save(tmp_path))
+    assert summary["median_ns"] == 400 * US and summary["count"] >= 198
+    assert summary["startup_ns"] > 9_000_000 * US
+    assert report["findings"] == []
+
+
+@pytest.mark.parametrize("work_after, rules", [(10, []), (50_000, ["idle-gap"])])
+def test_a_last_look_at_the_result_is_no_finding_but_further_work_is(tmp_path, work_after, rules):
+    program = Trainer()
+    for _ in range(40):
+        with program.span("user_annotation", "step"):
+            program.run("first", "second", length=2000)
+            program.wait()
+    program.host(200_000, "load a module")
+    program.run("mean", length=work_after)
+    program.wait()
+    report, _ = steps_of(program.save(tmp_path))
+    assert [finding["rule"] for finding in report["findings"]] == rules
+
+
 def test_mfu_is_of_the_dense_peak_or_from_the_flags(tmp_path):
     program = Trainer()
     shapes = {"Input Dims": [[4096, 2048], [2048, 1024]], "Input type": ["c10::BFloat16"] * 2}
