@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from fake_gpu import APP, ENV, needs_cupti
-from harness import loss_kinds, losses, outside_tool, profile, query, run, scalar
+from harness import analyze, loss_kinds, losses, outside_tool, profile, query, run, scalar
 
 pytestmark = needs_cupti
 
@@ -77,6 +77,12 @@ def test_steady_steps_are_carried_over_and_equal_the_profilers(tmp_path):
     calls = compare_with_profiler(tmp_path, "steady")
     assert calls[1, True] > 0
     assert calls[1, False] == 0
+
+
+def test_observed_and_carried_over_steps_are_steps_of_one_loop(tmp_path):
+    report = analyze(play(tmp_path, "steady"))
+    assert [summary["source"] for summary in report["step_summary"]] == ["loop"]
+    assert len([step for step in report["steps"] if step["phase"] == "training"]) == 25
 
 
 def test_shapes_that_vary_at_each_step_are_all_observed(tmp_path):

@@ -29,6 +29,7 @@ Contents::Contents(const Launches& launches, size_t first, size_t end) {
     ++kernels;
     kernel_ns += launch.end_ns - launch.start_ns;
     attentions += symbol.is_attention;
+    backward_attentions += symbol.is_attention && symbol.in_backward;
     has_backward |= symbol.in_backward || symbol.is_gradient;
     has_optimizer |= symbol.is_optimizer;
     has_decoding |= symbol.is_decoding;

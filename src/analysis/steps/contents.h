@@ -25,6 +25,7 @@ struct Contents {
   int64_t uploads = 0;
   int64_t readbacks = 0;
   int64_t attentions = 0;
+  int64_t backward_attentions = 0;
   bool has_backward = false;
   bool has_optimizer = false;
   bool has_decoding = false;

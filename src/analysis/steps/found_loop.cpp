@@ -16,8 +16,9 @@ constexpr int64_t kMostAttentionsInLayer = 4;
 constexpr int64_t kFewestKernelsInLayer = 6;
 
 bool is_layer(const Contents& pass) {
+  const bool goes_both_ways = pass.backward_attentions > 0 && pass.backward_attentions < pass.attentions;
   return pass.attentions > 0 && pass.attentions <= kMostAttentionsInLayer && pass.readbacks == 0 &&
-         !pass.has_optimizer;
+         !pass.has_optimizer && !goes_both_ways;
 }
 
 // Loops nest: layers in micro-batches in steps in epochs, or layers in tokens in requests. The outer one is
