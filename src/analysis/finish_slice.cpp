@@ -12,10 +12,13 @@ namespace rafter::analysis {
 
 void finish_slice(const fs::path& capture, capture::PartWriter& writer, std::optional<int64_t> settled_ns) {
   const capture::Part slice = writer.end_slice();
+  const bool is_indexed = settled_ns || tracks::needs_index(writer.part());
   try {
     // The user is waiting for the last slice, and the program no longer needs the cores.
-    auto index = std::async(settled_ns ? std::launch::deferred : std::launch::async | std::launch::deferred,
-                            [&] { tracks::store_timeline_index(capture, slice, settled_ns.has_value()); });
+    auto index =
+        std::async(settled_ns ? std::launch::deferred : std::launch::async | std::launch::deferred, [&] {
+          if (is_indexed) tracks::store_timeline_index(capture, slice, settled_ns.has_value());
+        });
     store_totals(capture, writer.part(), settled_ns);
     index.get();
   } catch (const std::exception& error) {

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from browser import require_pages, served
 from harness import BUILD, query, rafter, run, scalar
+from python_program import PythonProgram
 from test_view import TIMED, answers_in
 
 EVENTS = 700_000
@@ -49,6 +50,15 @@ def stretch(server, start, end, **more):
 
 def block_boundary(capture, origin, table="dispatches", column="dispatch_id"):
     return scalar(capture, f"SELECT start_ns FROM {table} WHERE {column} = 131072") - origin
+
+
+def test_a_capture_that_is_read_whole_has_no_index(tmp_path):
+    program = PythonProgram()
+    for _ in range(5000):
+        program.launch(10, "work")
+    rafter("import", program.save(tmp_path), "-o", tmp_path / "capture")
+    assert scalar(tmp_path / "capture", "SELECT count(*) FROM dispatches") == 5000
+    assert not (tmp_path / "capture" / "timeline").exists()
 
 
 @pytest.mark.parametrize("steps", [1, 50, 4096])

@@ -71,6 +71,13 @@ std::vector<IndexedBlock> TableFile::read_index() const {
   return all;
 }
 
+bool needs_index(const capture::Part& part) {
+  int64_t events = 0;
+  for (const capture::Part::File& file : part.files)
+    if (std::ranges::count(kIndexedTables, file.table) > 0) events += file.rows;
+  return part.number > 0 || events > kMostEventsInOneBlock;
+}
+
 void store_timeline_index(const fs::path& capture, const capture::Part& part, bool is_one_of_many) {
   std::optional<capture::Database> database;
   for (const capture::Part::File& file : part.files) {

@@ -7,6 +7,8 @@ namespace rafter::analysis::tracks {
 
 // As many as a row group of Parquet has, so that a block is read without its neighbours.
 inline constexpr int64_t kRowsInBlock = 1 << 17;
+// A capture with no more events than this is read whole, without its index.
+inline constexpr int64_t kMostEventsInOneBlock = 400'000;
 
 // A Parquet file of one of kIndexedTables.
 struct TableFile {
@@ -23,6 +25,9 @@ struct TableFile {
 
 // Nothing unless the bytes are there and their checksum holds.
 std::optional<std::string> read_section(const Descriptor& file, const Section& section);
+
+// False for the only part of a capture that is read whole.
+bool needs_index(const capture::Part& part);
 
 // Indexes the files that the part names.
 void store_timeline_index(const fs::path& capture, const capture::Part& part, bool is_one_of_many);

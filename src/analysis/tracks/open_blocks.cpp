@@ -10,7 +10,6 @@
 namespace rafter::analysis::tracks {
 namespace {
 
-constexpr int64_t kMostEventsInOneBlock = 400'000;
 // The end of a run that is still being recorded is about this long. It is read again and again.
 constexpr int64_t kMostHeldEvents = 1'200'000;
 
