@@ -134,7 +134,9 @@ def score(kernels: list[Kernel]) -> list[tuple[str, float, float]]:
     for key in ("flops", *TRAFFIC.values(), "l2_bytes"):
         barred = [one for one in (with_work if key == "flops" else kernels) if one.place.get(key) is not None]
         held = sum(one.place[f"{key}_low"] <= one.exact(key) <= one.place[f"{key}_high"] for one in barred)
-        figures.append((f"of {len(barred)} kernels, the bar misses the true {key}", 1 - held / max(len(barred), 1), 0.05))
+        figures.append(
+            (f"of {len(barred)} kernels, the bar misses the true {key}", 1 - held / max(len(barred), 1), 0.05)
+        )
     return figures
 
 

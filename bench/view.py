@@ -144,9 +144,7 @@ def memory(folder: str, events: int, browser: Any) -> None:
 def lag(folder: str, browser: Any, launches: str) -> None:
     """How far the drawn timeline ends before now, while a program launches kernels."""
     capture = Path(folder) / f"live-{launches}"
-    with subprocess.Popen(
-        profiling(str(capture), launches, *ONE_CORE), stdout=subprocess.DEVNULL
-    ) as program:
+    with subprocess.Popen(profiling(str(capture), launches, *ONE_CORE), stdout=subprocess.DEVNULL) as program:
         time.sleep(2)
         manifest = json.loads((capture / "manifest.json").read_text())
         with viewing("--live", str(capture)) as (address, _):
@@ -159,7 +157,9 @@ def lag(folder: str, browser: Any, launches: str) -> None:
                 lags.append((time.time_ns() - end) / 1e9)
                 time.sleep(0.1)
             print("    ", browser.find_element("id", "events").text)
-    report(f"{launches}, the longest of {len(lags)} lags (median {statistics.median(lags):.1f}), s", max(lags), 2)
+    report(
+        f"{launches}, the longest of {len(lags)} lags (median {statistics.median(lags):.1f}), s", max(lags), 2
+    )
 
 
 def profiling(capture: str, launches: int | str, *prefix: str) -> list[str]:

@@ -186,10 +186,16 @@ def test_a_kernel_in_a_graph_has_the_counters_of_its_warm_up(tmp_path):
     warm_up = "launch('same', ns=1000); launch('longer', 50); launch('wider', grid=2, ns=1000)"
     ambiguous = "launch('either', 1, size=1, ns=1000); launch('either', 2, size=2, ns=1000)"
     replays = "for name in ['same', 'longer', 'wider', 'either'] * 3: graph(name)"
-    capture, _ = play(tmp_path, warm_up, ambiguous, replays, flags=f"{TWO_PASSES} --replay kernel", quirks="may-replay")
+    capture, _ = play(
+        tmp_path, warm_up, ambiguous, replays, flags=f"{TWO_PASSES} --replay kernel", quirks="may-replay"
+    )
     rows = analyze(capture, "-b", FLOPS, "-d", "> 4", "-n", "per_kernel")["kernels"]
     assert {row["name"]: row.get("metrics", {}).get(FLOPS, {}).get("value") for row in rows} == {
-        "same": 2000, "longer": None, "wider": None, "either": None}
+        "same": 2000,
+        "longer": None,
+        "wider": None,
+        "either": None,
+    }
 
 
 def test_collectives_are_counted_on_request(tmp_path):

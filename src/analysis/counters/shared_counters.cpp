@@ -131,19 +131,23 @@ void SharedCounters::extend_to_uncounted(capture::Database& database) {
   for (auto& [work, all] : durations) work->typical_ns = median_of(std::move(all));
 }
 
-// A graph cannot be counted, but programs warm up with the same launches before they capture it. Those stand for
-// its kernels if they have the same name, shape and duration, and no other work has.
+// A graph cannot be counted, but programs warm up with the same launches before they capture it. Those stand
+// for its kernels if they have the same name, shape and duration, and no other work has.
 void SharedCounters::extend_to_graphs(capture::Database& database) {
   constexpr const char* kLaunch = "kernel, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes";
   std::map<int64_t, std::vector<const Work*>> candidates;
   database.scan(
-      fmt::format("SELECT dispatch_id, direct.work_id, end_ns - start_ns FROM dispatches JOIN (SELECT DISTINCT work_id, {0} "
-                  "FROM dispatches WHERE work_id IS NOT NULL) direct USING ({0}) WHERE graph_id IS NOT NULL AND "
-                  "dispatch_id IS NOT NULL AND end_ns > start_ns", kLaunch),
+      fmt::format(
+          "SELECT dispatch_id, direct.work_id, end_ns - start_ns FROM dispatches JOIN (SELECT DISTINCT "
+          "work_id, {0} "
+          "FROM dispatches WHERE work_id IS NOT NULL) direct USING ({0}) WHERE graph_id IS NOT NULL AND "
+          "dispatch_id IS NOT NULL AND end_ns > start_ns",
+          kLaunch),
       [&](capture::IntegerChunk chunk) {
         for (size_t row = 0; row < chunk.rows; ++row) {
           const Work* work = find(chunk.columns[1][row]);
-          if (work && work->counted_ns > 0 && takes_about(work->counted_ns, static_cast<double>(chunk.columns[2][row])))
+          if (work && work->counted_ns > 0 &&
+              takes_about(work->counted_ns, static_cast<double>(chunk.columns[2][row])))
             candidates[chunk.columns[0][row]].push_back(work);
         }
       });
@@ -154,7 +158,8 @@ void SharedCounters::extend_to_graphs(capture::Database& database) {
         if (!std::isnan(works[at]->values[key])) readings[at].add(keys_[key].name, works[at]->values[key]);
       }
     }
-    if (std::ranges::all_of(works, &Work::is_steady) && counters::exact::agreeing(readings).size() == works.size())
+    if (std::ranges::all_of(works, &Work::is_steady) &&
+        counters::exact::agreeing(readings).size() == works.size())
       work_by_dispatch_[id] = *std::ranges::max_element(works, {}, &Work::counters);
   }
 }

@@ -113,7 +113,8 @@ bool follows_other_work(const Cuts& cuts, const Launches& launches) {
   const Cut& last = cuts.all.back();
   const bool is_tuning =
       20 * before_ns < launches.all[cuts.all[0].first].start_ns - launches.all[0].start_ns &&
-      Contents(launches, 0, cuts.all[0].first).share_of_time_in(Contents(launches, last.first, last.end)) > 0.5;
+      Contents(launches, 0, cuts.all[0].first).share_of_time_in(Contents(launches, last.first, last.end)) >
+          0.5;
   return 4 * before_ns > all_ns && !is_tuning;
 }
 

@@ -59,9 +59,10 @@ void CountedWork::read(RecordView record) {
     if (what == protocol::Counting::collective) {
       context_.lose("not-counted", 1, counters::exact::kWhyNoCollectives);
     } else if (what == protocol::Counting::graph) {
-      context_.lose("not-counted", 1,
-                    "launches of CUDA graphs were not counted, which CUPTI cannot do safely. Their kernels have the "
-                    "counters of equal direct launches, where there are any. With --replay kernel, one is enough.");
+      context_.lose(
+          "not-counted", 1,
+          "launches of CUDA graphs were not counted, which CUPTI cannot do safely. Their kernels have the "
+          "counters of equal direct launches, where there are any. With --replay kernel, one is enough.");
     }
   }
 }

@@ -131,9 +131,12 @@ void PcSession::write(const CUpti_PCSamplingData& data) {
   }
   // A few are of the driver's own kernels.
   constexpr uint64_t kTolerableOneIn = 20;
-  if (data.nonUsrKernelsTotalSamples * kTolerableOneIn > data.totalSamples && !std::exchange(has_unplaced_, true)) {
-    report_lost_pc_samples(0, "CUPTI did not say which kernel some PC samples are of, as happens for kernels that run in "
-                              "CUDA graphs. Launch them directly for one run");
+  if (data.nonUsrKernelsTotalSamples * kTolerableOneIn > data.totalSamples &&
+      !std::exchange(has_unplaced_, true)) {
+    report_lost_pc_samples(
+        0,
+        "CUPTI did not say which kernel some PC samples are of, as happens for kernels that run in "
+        "CUDA graphs. Launch them directly for one run");
   }
   std::string lines, function;
   for (size_t at = 0; at < std::min(data.totalNumPcs, data.collectNumPcs); ++at) {
