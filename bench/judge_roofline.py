@@ -21,7 +21,7 @@ from sampled import network
 from turns import RAFTER, analyze, query, report
 
 SECONDS = "4"
-FLAGS = {"default": [], "traced": ["--counters", "off"], "pc": ["--pc-sampling"]}
+FLAGS: dict[str, list[str]] = {"default": [], "traced": ["--counters", "off"], "pc": ["--pc-sampling"]}
 # The metrics of exact counters that count the work under each of the sampled roofs.
 ARITHMETIC = {
     "fp64": ["vector_fp64_ops"],
