@@ -16,7 +16,7 @@ struct Sampled {
   double ns, fmas, light_threads, light_warps, fp64_cycles, tensor_cycles;
 };
 
-Operations convert(const Sampled& kernel, std::optional<std::map<std::string, double>> opcodes) {
+Operations convert(const Sampled& kernel, const std::optional<std::map<std::string, double>>& opcodes) {
   PerQuantity<Bounded> counts{};
   const auto within_noise = [](double count) { return Bounded{count, 0.99 * count, 1.01 * count + 4}; };
   counts[kFmaInstructions] = within_noise(kernel.fmas);
