@@ -5,10 +5,11 @@ target_link_libraries(fuzzer PRIVATE rafter_import_formats rafter_import_table r
                       PkgConfig::xxhash -fsanitize=fuzzer)
 
 # The rest of those libraries is slow to compile.
-target_sources(fuzzer PRIVATE "${PROJECT_SOURCE_DIR}/src/gpu/ceilings/cache_file.cpp")
+target_sources(fuzzer PRIVATE "${PROJECT_SOURCE_DIR}/src/gpu/ceilings/cache_file.cpp"
+                              "${PROJECT_SOURCE_DIR}/src/inject/cuda/cubin.cpp")
 foreach(name IN ITEMS encoding outline slices event_block)
   target_sources(fuzzer PRIVATE "${PROJECT_SOURCE_DIR}/src/analysis/tracks/${name}.cpp")
 endforeach()
 target_link_libraries(fuzzer PRIVATE ZLIB::ZLIB)
 target_include_directories(fuzzer PRIVATE "$<TARGET_PROPERTY:rafter_gpu_ceilings,INTERFACE_INCLUDE_DIRECTORIES>"
-                           "$<TARGET_PROPERTY:rafter_analysis,INTERFACE_INCLUDE_DIRECTORIES>")
+                           "$<TARGET_PROPERTY:rafter_analysis,INTERFACE_INCLUDE_DIRECTORIES>" "${PROJECT_SOURCE_DIR}/src")

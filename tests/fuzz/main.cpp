@@ -38,7 +38,8 @@ void choose(const std::vector<std::string>& arguments) {
       {"timeline_index", read_timeline_index},
       {"kept_note", read_kept_note},
       {"cached_ceilings", read_cached_ceilings},
-      {"counting_request", read_counting_request}};
+      {"counting_request", read_counting_request},
+      {"cubin", read_cubin}};
   for (const auto& [name, parser] : parsers) {
     if (std::find(arguments.begin(), arguments.end(), "--parser=" + name) != arguments.end()) chosen = parser;
   }

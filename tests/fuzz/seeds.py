@@ -202,6 +202,20 @@ def amd_workloads():
     return [*map(folder, folders), together(machine | operators), together(machine | sampled)]
 
 
+def cubin():
+    """An ELF file with one kernel, which calls itself."""
+    names = b"\0.nv.callgraph\0.text.kernel\0"
+    symbols = bytes(24) + struct.pack("<IBBHQQ", names.index(b"kernel"), 2, 0x10, 4, 0, 16)
+    sections = [(0, 0, b""), (0, 3, names), (0, 2, symbols), (1, 1, struct.pack("<4i", 0, -1, 1, 1))]
+    sections.append((names.index(b".text"), 1, bytes(16)))
+    headers = body = b""
+    for name, kind, contents in sections:
+        headers += struct.pack("<IIQQQQIIQQ", name, kind, 0, 0, 64 + len(body), len(contents), 1, 0, 0, 0)
+        body += contents
+    fields = (2, 190, 1, 0, 0, 64 + len(body), 90, 64, 0, 0, 64, len(sections), 1)
+    return struct.pack("<16sHHIQQQIHHHHHH", b"\x7fELF\2\1\1", *fields) + body + headers
+
+
 def as_json(*values):
     return [json.dumps(value).replace("}, {", "},\n{").encode() for value in values]
 
@@ -233,6 +247,7 @@ def targets():
         "kept_note": Target("kept_note", "", [b"hang\nno kernel ended\n60\n"]),
         "cached_ceilings": Target("cached_ceilings", "ceilings/cache_file.cpp", [CACHED_CEILINGS]),
         "counting_request": Target("counting_request", "", [COUNTING_REQUEST]),
+        "cubin": Target("cubin", "cuda/cubin.cpp", [cubin()]),
         "command": Target("command", "base/secrets.cpp", COMMANDS),
         "formula": Target("formula", "metrics/resolve.cpp", FORMULAS),
         "definitions": Target("definitions", "metrics/*.cpp", [DEFINITIONS]),

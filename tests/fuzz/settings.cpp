@@ -3,6 +3,7 @@
 
 #include "counters/exact/request.h"
 #include "gpu/ceilings/cache_file.h"
+#include "inject/cuda/cubin.h"
 #include "targets.h"
 
 namespace rafter::fuzz {
@@ -37,6 +38,18 @@ void read_counting_request(std::string_view input) {
   request.filter.keeps_kernel("kernel(float*)");
   request.filter.keeps_launch(3, 1);
   if (request.multiplexing) request.multiplexing->share_of(1, 2).takes(1, 3);
+}
+
+void read_cubin(std::string_view input) {
+  const inject::cuda::Cubin cubin(input);
+  const auto is_inside = [&](std::string_view part) {
+    return part.empty() || (part.begin() >= input.begin() && part.end() <= input.end());
+  };
+  for (const auto& [name, instructions] : cubin.functions)
+    require(is_inside(name) && is_inside(instructions), "a function lies inside its module");
+  for (uint32_t symbol = 0; symbol < cubin.symbol_count(); ++symbol)
+    require(is_inside(cubin.name(symbol)), "a name lies inside its module");
+  cubin.callers();
 }
 
 }  // namespace rafter::fuzz

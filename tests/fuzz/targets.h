@@ -43,6 +43,7 @@ void read_kept_note(std::string_view input);
 // All but the first line, which names the device.
 void read_cached_ceilings(std::string_view input);
 void read_counting_request(std::string_view input);
+void read_cubin(std::string_view input);
 
 // The same folder each time, emptied.
 const fs::path& scratch();
