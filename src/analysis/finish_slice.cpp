@@ -12,15 +12,15 @@ namespace rafter::analysis {
 
 void finish_slice(const fs::path& capture, capture::PartWriter& writer, std::optional<int64_t> settled_ns) {
   const capture::Part slice = writer.end_slice();
-  const bool is_indexed = settled_ns || tracks::needs_index(writer.part());
   try {
-    // The user is waiting for the last slice, and the program no longer needs the cores.
-    auto index =
-        std::async(settled_ns ? std::launch::deferred : std::launch::async | std::launch::deferred, [&] {
-          if (is_indexed) tracks::store_timeline_index(capture, slice, settled_ns.has_value());
-        });
+    std::future<void> index;
+    if (settled_ns || tracks::needs_index(writer.part())) {
+      // The user is waiting for the last slice, and the program no longer needs the cores.
+      index = std::async(settled_ns ? std::launch::deferred : std::launch::async | std::launch::deferred,
+                         [&] { tracks::store_timeline_index(capture, slice, settled_ns.has_value()); });
+    }
     store_totals(capture, writer.part(), settled_ns);
-    index.get();
+    if (index.valid()) index.get();
   } catch (const std::exception& error) {
     notice(fmt::format("part {} lacks its totals or its index, so its events will be read instead: {}",
                        slice.number, error.what()));

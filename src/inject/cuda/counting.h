@@ -1,8 +1,6 @@
 // Exact counters. Unless they are asked for, none of this is on the path of a call.
 #pragma once
 
-#include <functional>
-
 #include "inject/cuda/cupti.h"
 
 namespace rafter::inject::cuda {
