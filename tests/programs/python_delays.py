@@ -12,6 +12,7 @@ import time
 from collections import Counter
 
 library = ctypes.CDLL(sys.argv[1])
+library_with_gil = ctypes.PyDLL(sys.argv[1])
 libc_with_gil = ctypes.PyDLL(None)
 sys.path.insert(0, sys.argv[2])
 never_ready, _ = os.pipe()
@@ -26,7 +27,8 @@ def in_python():
 
 
 def in_native():
-    library.compute(ctypes.c_double(0.03))
+    library.compute(ctypes.c_double(0.015))
+    library_with_gil.compute(ctypes.c_double(0.025))
 
 
 def in_gc():

@@ -22,6 +22,16 @@ bool Snapshot::is_possible() {
   return copy_through_kernel(&copied, address_of(&original), 1);
 }
 
+bool stays_the_same(uintptr_t address) {
+  constexpr size_t kReads = 128;
+  uint32_t seen[kReads];
+  iovec from[kReads];
+  std::ranges::fill(from, iovec{reinterpret_cast<void*>(address), sizeof seen[0]});
+  const iovec to{seen, sizeof seen};
+  return ::process_vm_readv(::getpid(), &to, 1, from, kReads, 0) == sizeof seen &&
+         std::ranges::count(seen, seen[0]) == kReads;
+}
+
 void Snapshot::forget() { std::ranges::fill(addresses_, 0); }
 
 void Snapshot::copy(void* out, uintptr_t address, size_t size) {

@@ -24,6 +24,9 @@ class Snapshot {
   char blocks_[kBlocks][kBlockBytes];
 };
 
+// Reads four bytes that another thread may be changing many times over, for some tens of microseconds.
+bool stays_the_same(uintptr_t address);
+
 // Reads through a snapshot, or with none directly, which is only for what the calling thread keeps alive.
 struct Memory {
   Snapshot* snapshot = nullptr;

@@ -78,6 +78,10 @@ size_t frames_of(uintptr_t thread, Snapshot& snapshot, std::span<Frame> out) {
   return thread ? walk(*interpreter, thread, Memory{&snapshot}, out) : 0;
 }
 
+uintptr_t instruction_address(const Frame& frame) {
+  return address_of(frame.frame) + interpreter.load()->frame.instruction;
+}
+
 std::string function_name(const Frame& frame) { return Code::read(frame.code, {}).value_or(Code()).function; }
 
 std::string file_name(const Frame& frame) { return Code::read(frame.code, {}).value_or(Code()).file; }

@@ -30,6 +30,8 @@ uintptr_t own_thread();
 size_t own_frames(std::span<Frame> out);
 // Another thread may be changing its frames meanwhile, so they need checking: see python_code.h.
 size_t frames_of(uintptr_t thread, Snapshot& snapshot, std::span<Frame> out);
+// Where the frame notes which instruction it is at.
+uintptr_t instruction_address(const Frame& frame);
 
 // The rest is only for the calling thread's own frames.
 

@@ -1,5 +1,8 @@
 #include "inject/stacks/sampled_thread.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <utility>
 
 #include "inject/runtime/cold.h"
@@ -15,10 +18,23 @@ using protocol::HostState;
 constexpr int kAttempts = 4;
 // Enough to wake up and to wait again, as a thread that wants the GIL does every 5 ms.
 constexpr uint64_t kWakeUpNs = 100'000;
-// One bytecode instruction that takes this long has called native code.
-constexpr uint64_t kLongCallNs = 20'000;
-// A tight loop can spend most of its time at one instruction, so a few looks prove nothing.
-constexpr int kLooksToLearn = 32, kLooksToConfirm = 8, kMostLooks = 64;
+// A bytecode instruction that a thread seldom leaves while it is watched is a long call of native code.
+// Leaving counts far more than staying: a tight loop's stores can reach another processor in bursts that all
+// end at the same instruction, so that it seems to stand still for milliseconds.
+constexpr int kVoteOfLeaving = -16, kVoteOfLeavingLate = -4;
+constexpr int kVotesOfLongCall = 8, kFewestVotes = -256, kMostVotes = 48;
+// For a thread that has to share the sampler's processor.
+constexpr useconds_t kPauseUs = 50;
+constexpr int kMostPauses = 2;
+// In less time, a thread may not have got out of the kernel. In more, it may have left even a long call.
+constexpr uint64_t kShortestWatchNs = 20'000, kLongestWatchNs = 250'000;
+
+bool is_at(const python::Frame& top, uintptr_t thread, Snapshot& snapshot) {
+  snapshot.forget();
+  python::Frame now{};
+  python::frames_of(thread, snapshot, {&now, 1});
+  return now.code == top.code && now.instruction == top.instruction;
+}
 
 }  // namespace
 
@@ -79,27 +95,26 @@ uintptr_t SampledThread::python_thread(Snapshot& snapshot) const {
 HostState SampledThread::running_state(uintptr_t thread, python::Frame top, SamplerScratch& scratch) const {
   if (!python::holds_gil(thread, scratch.snapshot)) return HostState::native;
   if (python::is_collecting(thread, scratch.snapshot)) return HostState::gc;
-  bool& is_long_call = scratch.long_calls[mix(address_of(top.code), top.instruction)];
-  is_long_call = stays_at(thread, top, is_long_call ? kLooksToConfirm : kLooksToLearn, scratch.snapshot)
-                     .value_or(is_long_call);
-  return is_long_call ? HostState::native : HostState::python;
+  int& votes = scratch.long_calls[mix(address_of(top.code), top.instruction)];
+  int vote = 0;
+  do {
+    vote = vote_on_long_call(thread, top, scratch.snapshot);
+    votes = std::clamp(votes + vote, kFewestVotes, kMostVotes);
+  } while (vote > 0 && votes > 0 && votes < kVotesOfLongCall);
+  return votes >= kVotesOfLongCall ? HostState::native : HostState::python;
 }
 
-// Nothing if the thread did not keep running while it was watched.
-std::optional<bool> SampledThread::stays_at(uintptr_t thread, const python::Frame& top, int fewest_looks,
-                                            Snapshot& snapshot) const {
+int SampledThread::vote_on_long_call(uintptr_t thread, const python::Frame& top, Snapshot& snapshot) const {
   const uint64_t start_ns = status_.cpu_ns().value_or(0);
-  uint64_t cpu_ns = start_ns;
-  for (int looks = 1; looks <= kMostLooks; ++looks) {
-    snapshot.forget();
-    python::Frame now{};
-    python::frames_of(thread, snapshot, {&now, 1});
-    if (now.code != top.code || now.instruction != top.instruction) return false;
-    const uint64_t before_ns = std::exchange(cpu_ns, status_.cpu_ns().value_or(cpu_ns));
-    if (cpu_ns == before_ns) break;
-    if (looks >= fewest_looks && cpu_ns - start_ns >= kLongCallNs) return true;
+  const auto worked_ns = [&] { return status_.cpu_ns().value_or(start_ns) - start_ns; };
+  const auto is_there = [&] { return is_at(top, thread, snapshot); };
+  bool stays = is_there() && (worked_ns() == 0 || stays_the_same(python::instruction_address(top)));
+  for (int pauses = 0; stays && worked_ns() < kShortestWatchNs; ++pauses, stays = is_there()) {
+    if (pauses == kMostPauses) return 0;
+    ::usleep(kPauseUs);
   }
-  return std::nullopt;
+  if (stays) return 1;
+  return worked_ns() > kLongestWatchNs ? kVoteOfLeavingLate : kVoteOfLeaving;
 }
 
 }  // namespace rafter::inject::stacks

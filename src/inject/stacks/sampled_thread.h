@@ -23,8 +23,8 @@ struct SamplerScratch {
   // Apart from that of the calls, since a racing read could put a freed code object in it.
   CodeCache codes{Memory{&snapshot}};
   std::array<python::Frame, kMostPythonFrames> frames;
-  // By code object and instruction: whether it was last seen to be a long call of native code.
-  std::unordered_map<uint64_t, bool> long_calls;
+  // By code object and instruction: the votes that it is a long call of native code, less those against.
+  std::unordered_map<uint64_t, int> long_calls;
 };
 
 class SampledThread {
@@ -45,8 +45,7 @@ class SampledThread {
   std::optional<Activity> observe(const ThreadStatus& status, SamplerScratch& scratch) const;
   uintptr_t python_thread(Snapshot& snapshot) const;
   protocol::HostState running_state(uintptr_t thread, python::Frame top, SamplerScratch& scratch) const;
-  std::optional<bool> stays_at(uintptr_t thread, const python::Frame& top, int fewest_looks,
-                               Snapshot& snapshot) const;
+  int vote_on_long_call(uintptr_t thread, const python::Frame& top, Snapshot& snapshot) const;
 
   StatusReader status_;
   std::optional<Activity> last_;
