@@ -12,7 +12,7 @@ ENTRY_POINTS = {
     "librafter-collect.so": r"rafter_\w+|InitializeInjection(Nvtx2|NvtxExtension)?|kokkosp_\w+"
     r"|cl(GetLayerInfo|InitLayer\w*|DeinitLayer)",
     "librafter-preload.so": r"(cl|cupti|roctx)[A-Z]\w+|dlsym|f?exec[lv]\w*|posix_spawnp?|system|popen|_[eE]xit"
-    r"|dlclose|rafter_unloads|rafter_exit_handler|__asan_default_options"
+    r"|dlclose|rafter_(unloads|exit_handler|thread_room|preloaded_backend_v1)|__asan_default_options"
     r"|_ZN3c1027report(MemoryUsage|OutOfMemory)ToProfiler\w+",
 }
 LIBRARIES = sorted(path.name for path in COLLECTOR.parent.glob("librafter-*.so"))

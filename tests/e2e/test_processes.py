@@ -78,6 +78,20 @@ def test_annotations_in_a_signal_handler(tmp_path, app):
     assert scalar(capture, inside) == signals
 
 
+@pytest.mark.parametrize("api", ["-DWITH_HEADER", pytest.param("-DWITH_NVTX", marks=needs_nvtx)])
+@pytest.mark.parametrize(
+    ("launcher", "flags"), [([], []), (["env", "RANK=0", "WORLD_SIZE=1"], ["--range", "window"])]
+)
+def test_a_first_annotation_in_a_signal_handler_allocates_nothing(tmp_path, api, launcher, flags):
+    app = compiled(tmp_path, "first_in_handler", api)
+    run(app)
+    capture, _ = profile(tmp_path, *launcher, app, flags=flags)
+    assert (counts(capture), losses(capture)) == (
+        {"window": 3, "a range with a name that is not short": 3},
+        [],
+    )
+
+
 def test_a_signal_handler_that_jumps_out_of_an_annotation(tmp_path, app):
     capture, _ = profile(tmp_path, app, "jumps", flags=["-q"])
     assert counts(capture) == {"before": 1, "work": 100}

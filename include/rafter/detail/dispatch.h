@@ -35,19 +35,28 @@ static inline rafter_choice_* rafter_tool_(void) {
 static inline uintptr_t rafter_domain_(void) { return RAFTER_CHOSEN_(rafter_tool_(), domain); }
 static inline const rafter_backend* rafter_backend_(void) { return RAFTER_CHOSEN_(rafter_tool_(), backend); }
 
+/* In the library that Rafter preloads. Unlike dlopen(), it is safe in a signal handler. */
+extern const rafter_backend* rafter_preloaded_(void) __asm__("rafter_preloaded_backend_v1")
+    __attribute__((weak, visibility("default")));
+
+static inline const rafter_backend* rafter_own_backend_(void) {
+  rafter_nvtx_function own;
+  if (rafter_preloaded_) return rafter_preloaded_();
+  own = rafter_symbol_(rafter_named_library_("RAFTER_COLLECTOR"), "rafter_backend_v1");
+  return own ? ((const rafter_backend* (*)(void))own)() : RAFTER_NULL_;
+}
+
 /* Threads that race here all reach the same answer. Waiting for one could deadlock inside dlopen(). */
 __attribute__((noinline, cold, unused)) static int rafter_choose_(void) {
   const int program_errno = errno;
-  const rafter_nvtx_function own =
-      rafter_symbol_(rafter_named_library_("RAFTER_COLLECTOR"), "rafter_backend_v1");
-  const rafter_backend* backend = own ? ((const rafter_backend* (*)(void))own)() : rafter_nvtx_backend_();
+  const rafter_backend* backend = rafter_own_backend_();
+  if (!backend) backend = rafter_nvtx_backend_();
   if (!backend) backend = rafter_roctx_backend_();
   if (backend) {
     __atomic_store_n(&rafter_tool_()->domain, backend->domain(RAFTER_DOMAIN), __ATOMIC_RELAXED);
     __atomic_store_n(&rafter_tool_()->backend, backend, __ATOMIC_RELAXED);
   }
   __atomic_store_n(&rafter_tool_()->state, backend ? RAFTER_HAS_TOOL_ : RAFTER_NO_TOOL_, __ATOMIC_RELEASE);
-  dlerror();
   errno = program_errno;
   return backend ? 1 : 0;
 }

@@ -24,14 +24,21 @@ extern long rafter_syscall_(long number, ...) __asm__("syscall");
 static inline rafter_nvtx_function rafter_symbol_(void* library, const char* name) {
   rafter_nvtx_function function = RAFTER_NULL_;
   void* address = library ? dlsym(library, name) : RAFTER_NULL_;
+  if (library && !address) dlerror(); /* It must not show as an error of the program's. */
   memcpy(&function, &address, sizeof function);
   return function;
+}
+
+static inline void* rafter_open_(const char* path, int flags) {
+  void* library = dlopen(path, RTLD_LAZY | flags);
+  if (!library) dlerror();
+  return library;
 }
 
 /* A library that the environment names, unless the process has privileges that its caller lacks. */
 static inline void* rafter_named_library_(const char* variable) {
   const char* path = getuid() == geteuid() && getgid() == getegid() ? getenv(variable) : RAFTER_NULL_;
-  return path && *path ? dlopen(path, RTLD_LAZY) : RAFTER_NULL_;
+  return path && *path ? rafter_open_(path, 0) : RAFTER_NULL_;
 }
 
 static inline void rafter_ignore_work_(double flops, double bytes) {
@@ -143,7 +150,7 @@ static inline void rafter_nvtx_name_thread_(const char* name) {
 
 /* NVTX has no pause. NVIDIA's tools listen to the CUDA driver's, if the program uses that. */
 static inline void rafter_nvtx_set_paused_(int paused) {
-  void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  void* driver = rafter_open_("libcuda.so.1", RTLD_NOLOAD);
   const rafter_nvtx_function function = rafter_symbol_(driver, paused ? "cuProfilerStop" : "cuProfilerStart");
   if (function) function();
   if (driver) dlclose(driver);
@@ -215,13 +222,31 @@ static inline void rafter_roctx_set_paused_(int paused) {
   if (function) ((int (*)(uint64_t))function)(0);
 }
 
+/* The start of struct dl_phdr_info, which strict C hides. */
+typedef struct rafter_loaded_ {
+  uintptr_t address;
+  const char* path;
+} rafter_loaded_;
+
+extern int rafter_any_loaded_(int (*accept)(rafter_loaded_*, size_t, void*),
+                              void* data) __asm__("dl_iterate_phdr");
+
+static inline int rafter_is_roctx_(rafter_loaded_* library, size_t size, void* data) {
+  (void)size;
+  (void)data;
+  return strstr(library->path, "roctx") != RAFTER_NULL_;
+}
+
 /* The program's own ROCTx, or under rocprofv3 the one that goes with it. */
 static inline void* rafter_roctx_library_(void) {
-  void* library = dlopen(RAFTER_NULL_, RTLD_LAZY);
+  const int has_tool = getenv("ROCP_TOOL_LIBRARIES") != RAFTER_NULL_;
+  void* library;
+  /* A search that fails allocates, which a signal handler may not. */
+  if (!has_tool && !rafter_any_loaded_(rafter_is_roctx_, RAFTER_NULL_)) return RAFTER_NULL_;
+  library = rafter_open_(RAFTER_NULL_, 0);
   if (rafter_symbol_(library, "roctxRangePushA")) return library;
-  library =
-      dlopen("librocprofiler-sdk-roctx.so.1", RTLD_LAZY | (getenv("ROCP_TOOL_LIBRARIES") ? 0 : RTLD_NOLOAD));
-  return library ? library : dlopen("libroctx64.so.4", RTLD_LAZY | RTLD_NOLOAD);
+  library = rafter_open_("librocprofiler-sdk-roctx.so.1", has_tool ? 0 : RTLD_NOLOAD);
+  return library ? library : rafter_open_("libroctx64.so.4", RTLD_NOLOAD);
 }
 
 static inline const rafter_backend* rafter_roctx_backend_(void) {

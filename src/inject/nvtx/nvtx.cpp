@@ -1,5 +1,8 @@
 // NVTX needs no GPU and no CUPTI: each library that uses it hands over its own table of functions to fill.
-#include <string>
+#include <alloca.h>
+
+#include <cwchar>
+#include <span>
 
 #include "inject/nvtx/payload.h"
 #include "inject/runtime/connection.h"
@@ -16,36 +19,32 @@ using Domain = void*;
 
 protocol::StringId id_of(Domain domain) { return reinterpret_cast<uintptr_t>(domain); }
 
+// Each with_name() calls `use` with a name in UTF-8, whichever of the three forms it came in.
+auto with_name(const char* text, auto use) { return use(text ? text : ""); }
+
 // wchar_t holds a whole code point on Linux, and the program's locale must not matter.
-std::string narrow(const wchar_t* wide) {
-  std::string text;
-  for (; wide && *wide; ++wide) {
-    const auto point = static_cast<uint32_t>(*wide) > 0x10FFFF ? 0xFFFD : static_cast<uint32_t>(*wide);
+[[gnu::noinline]] auto with_name(const wchar_t* wide, auto use) {
+  const size_t length = wide ? ::wcsnlen(wide, protocol::kMaxText) : 0;
+  char* const text = static_cast<char*>(alloca(std::min(4 * length, protocol::kMaxText + 4) + 1));
+  char* end = text;
+  for (const wchar_t character : std::span(wide, length)) {
+    if (end - text > static_cast<ptrdiff_t>(protocol::kMaxText)) break;
+    const auto point =
+        static_cast<uint32_t>(character) > 0x10FFFF ? 0xFFFD : static_cast<uint32_t>(character);
     const int trailing = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    text += static_cast<char>(trailing == 0 ? point : (0xFF80 >> trailing) | (point >> 6 * trailing));
-    for (int index = trailing; index-- > 0;) text += static_cast<char>(0x80 | ((point >> 6 * index) & 0x3F));
+    *end++ = static_cast<char>(trailing == 0 ? point : (0xFF80 >> trailing) | (point >> 6 * trailing));
+    for (int index = trailing; index-- > 0;) *end++ = static_cast<char>(0x80 | ((point >> 6 * index) & 0x3F));
   }
-  return text;
+  *end = '\0';
+  return use(text);
 }
 
-// Any of the three forms that a name comes in.
-class Name {
- public:
-  explicit Name(const char* text) : text_(text ? text : "") {}
-  explicit Name(const wchar_t* wide) : narrowed_(narrow(wide)) {}
-  explicit Name(Attributes attributes) {
-    const int32_t type = attributes && attributes->message ? attributes->message_type : 0;
-    if (type == RAFTER_NVTX_WIDE) narrowed_ = narrow(static_cast<const wchar_t*>(attributes->message));
-    if (type == RAFTER_NVTX_ASCII || type == RAFTER_NVTX_REGISTERED)
-      text_ = static_cast<const char*>(attributes->message);
-  }
-
-  const char* get() const { return text_ ? text_ : narrowed_.c_str(); }
-
- private:
-  const char* text_ = nullptr;
-  std::string narrowed_;
-};
+auto with_name(Attributes attributes, auto use) {
+  const int32_t type = attributes ? attributes->message_type : 0;
+  if (type == RAFTER_NVTX_WIDE) return with_name(static_cast<const wchar_t*>(attributes->message), use);
+  const bool is_text = type == RAFTER_NVTX_ASCII || type == RAFTER_NVTX_REGISTERED;
+  return with_name(is_text ? static_cast<const char*>(attributes->message) : "", use);
+}
 
 // An event's attributes hold one number, or point to the payload extension's data.
 constexpr auto kExtendedPayload = static_cast<int32_t>(0xDFBD0009);
@@ -67,18 +66,19 @@ uint64_t number_type(Attributes attributes) {
 // Calls `record` with the event's name and its payload.
 template <class Form>
 auto with_event(Domain domain, Form form, auto record) {
-  const Name name(form);
-  if constexpr (std::is_same_v<Form, Attributes>) {
-    if (form && form->payload_type == kExtendedPayload) {
-      const auto* data = reinterpret_cast<const api::Data*>(form->payload.integer);
-      return with_payload(domain, name.get(), data, std::max(form->reserved, 0), record);
+  return with_name(form, [&](const char* name) {
+    if constexpr (std::is_same_v<Form, Attributes>) {
+      if (form && form->payload_type == kExtendedPayload) {
+        const auto* data = reinterpret_cast<const api::Data*>(form->payload.integer);
+        return with_payload(domain, name, data, std::max(form->reserved, 0), record);
+      }
+      if (const uint64_t type = number_type(form)) {
+        const api::Data number{type, SIZE_MAX, &form->payload};
+        return with_payload(domain, name, &number, 1, record);
+      }
     }
-    if (const uint64_t type = number_type(form)) {
-      const api::Data number{type, SIZE_MAX, &form->payload};
-      return with_payload(domain, name.get(), &number, 1, record);
-    }
-  }
-  return record(name.get(), std::string_view());
+    return record(name, std::string_view());
+  });
 }
 
 template <class Number>
@@ -117,7 +117,9 @@ auto starter(Domain domain) {
 template <class Form>
 void domain_mark(Domain domain, Form form) {
   if constexpr (std::is_same_v<Form, Attributes>) {
-    const auto count_it = [&](double value) { count(id_of(domain), Name(form).get(), value); };
+    const auto count_it = [&](double value) {
+      with_name(form, [&](const char* name) { count(id_of(domain), name, value); });
+    };
     switch (number_type(form)) {
       case kUint64: return count_it(number_in<uint64_t>(form));
       case kInt64: return count_it(number_in<int64_t>(form));
@@ -169,17 +171,17 @@ void skip_deferred_events() {
 
 template <class Form>
 Domain create_domain(Form form) {
-  return reinterpret_cast<Domain>(uintptr_t{define_domain(Name(form).get())});
+  return reinterpret_cast<Domain>(uintptr_t{with_name(form, define_domain)});
 }
 
 template <class Form>
 const char* register_string(Domain /*domain*/, Form form) {
-  return keep(Name(form).get());
+  return with_name(form, keep);
 }
 
 template <class Form>
 void name_os_thread(uint32_t thread_id, Form form) {
-  name_thread(thread_id, Name(form).get());
+  with_name(form, [&](const char* name) { name_thread(thread_id, name); });
 }
 
 template <auto InDomain, class... Args>

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "inject/runtime/cold.h"
 #include "protocol/records.h"
 
 namespace rafter::inject::nvtx {
@@ -60,8 +61,8 @@ struct Schema {
   Kind kind = Kind::unsupported;
   size_t size = 0;  // 0 if the program did not say
   size_t pack_alignment = 0;
-  std::vector<Entry> entries;
-  std::vector<std::pair<uint64_t, protocol::StringId>> enumerators;
+  std::pmr::vector<Entry> entries{cold_memory()};
+  std::pmr::vector<std::pair<uint64_t, protocol::StringId>> enumerators{cold_memory()};
 };
 
 // Both return the id by which payloads refer to it, or 0 if the attributes are not valid.

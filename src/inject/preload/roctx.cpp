@@ -1,8 +1,8 @@
 // ROCTx has no tool interface of its own. Each call is recorded, and passed on to the real library.
 #include <atomic>
 
+#include "annotations.h"
 #include "lookup.h"
-#include "rafter/detail/backend.h"
 
 namespace rafter::inject::preload {
 namespace {
@@ -13,9 +13,8 @@ constinit thread_local int depth = 0;
 const rafter_backend* backend() {
   static std::atomic<const rafter_backend*> known{nullptr};
   if (known) return known;
-  void* get = collector_function("rafter_backend_v1");
-  if (!get) return nullptr;
-  const rafter_backend* found = reinterpret_cast<const rafter_backend* (*)()>(get)();
+  const rafter_backend* found = rafter_preloaded_backend_v1();
+  if (!found) return nullptr;
   domain = found->domain("roctx");
   return known = found;
 }

@@ -6,6 +6,8 @@
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
+#include <memory_resource>
+#include <new>
 
 namespace rafter::inject {
 
@@ -44,9 +46,14 @@ class ColdLock {
 // Never destroyed, because programs call GPU APIs from their static destructors.
 template <class State>
 State& immortal() {
-  static State* const state = new State();
+  alignas(State) static char room[sizeof(State)];
+  static State* const state = new (room) State();
   return *state;
 }
+
+// For whatever an annotation allocates, since a signal handler may make one while its thread is in malloc().
+// Needs the ColdLock.
+std::pmr::memory_resource* cold_memory();
 
 inline uint64_t number_from(const char* variable, uint64_t otherwise) {
   const char* text = std::getenv(variable);

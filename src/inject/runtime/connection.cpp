@@ -38,7 +38,7 @@ size_t pool_bytes() {
 
 // The recorder of a process that stands by. Guarded by ColdLock.
 struct Host {
-  std::string socket, key;
+  std::pmr::string socket{cold_memory()}, key{cold_memory()};
   // An invited process keeps its pool's descriptor for the next recorder. The program may close it, and reuse
   // its number.
   int pool_file = -1;
@@ -77,16 +77,6 @@ void store_exit_status(int status, void* /*unused*/) {
     ::usleep(1000);
 }
 
-void watch_exit(protocol::Pool* pool, bool is_detached) {
-  if (!exiting_rank.pool) ::on_exit(store_exit_status, nullptr);
-  exiting_rank = {::getpid(), pool, is_detached};
-  // The preloaded library calls this for _exit(), which runs no exit handlers.
-  using Handler = void (*)(int, void*);
-  if (void* handler = ::dlsym(RTLD_DEFAULT, "rafter_exit_handler"))
-    *static_cast<Handler*>(handler) = store_exit_status;
-  ::dlerror();
-}
-
 void describe_process(protocol::ProcessInfo& process) {
   process.pid = ::getpid();
   process.start_ns = protocol::monotonic_ns();
@@ -112,12 +102,31 @@ int create_pool_file(size_t bytes) {
 
 }  // namespace
 
-bool refuse_static_program() {
+bool is_static_program() {
   const std::span headers(reinterpret_cast<const ElfW(Phdr)*>(::getauxval(AT_PHDR)), ::getauxval(AT_PHNUM));
-  if (std::ranges::any_of(headers, [](const auto& header) { return header.p_type == PT_INTERP; }))
-    return false;
+  return std::ranges::none_of(headers, [](const auto& header) { return header.p_type == PT_INTERP; });
+}
+
+bool refuse_static_program() {
+  if (!is_static_program()) return false;
   report_unrecorded(protocol::unrecorded::kStatic);
   return true;
+}
+
+void watch_exit() {
+  ::on_exit(store_exit_status, nullptr);
+  // The preloaded library calls this for _exit(), which runs no exit handlers.
+  using Handler = void (*)(int, void*);
+  if (void* handler = ::dlsym(RTLD_DEFAULT, "rafter_exit_handler"))
+    *static_cast<Handler*>(handler) = store_exit_status;
+}
+
+void say_not_recorded(const char* problem, const char* subject) {
+  // Unlike dprintf(), these allocate nothing.
+  char text[512];
+  std::snprintf(text, sizeof text, "rafter: process %d is not recorded: cannot %s %.300s: %m\n", ::getpid(),
+                problem, subject);
+  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, text, std::strlen(text));
 }
 
 protocol::Pool* connect_pool(uint32_t gates, bool ticks_by_counter) {
@@ -133,7 +142,7 @@ protocol::Pool* connect_pool(uint32_t gates, bool ticks_by_counter) {
   protocol::Pool* pool = file >= 0 && ::ftruncate(file, bytes) == 0 ? map_pool(file, bytes) : nullptr;
   if (!pool) {
     const int error = errno;
-    ::dprintf(STDERR_FILENO, "rafter: process %d is not recorded: cannot make its pool: %m\n", ::getpid());
+    say_not_recorded("make", "its pool");
     report_unrecorded(protocol::unrecorded::kNoPool, error);
   } else {
     pool->version = protocol::kPoolVersion;
@@ -150,7 +159,7 @@ protocol::Pool* connect_pool(uint32_t gates, bool ticks_by_counter) {
       pool = nullptr;
       report_unrecorded(protocol::unrecorded::kNoRecorder);
     } else if (place.size > 1 || std::getenv(protocol::env::kKeep)) {
-      watch_exit(pool, is_detached);
+      exiting_rank = {::getpid(), pool, is_detached};
     }
   }
   if (Host& host = immortal<Host>(); pool && is_invited) {
@@ -186,7 +195,7 @@ bool join_recorder(const char* socket, const char* key) {
 
 bool recorder_is_there() {
   const ColdLock lock;
-  const std::string& name = immortal<Host>().socket;
+  const std::pmr::string& name = immortal<Host>().socket;
   const int socket = name.empty() ? -1 : ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (socket < 0) return true;
   const protocol::RecorderAddress recorder(name.c_str());

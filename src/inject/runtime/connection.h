@@ -7,6 +7,13 @@ namespace rafter::inject {
 // A statically linked program can load this library, but crashes at its first use of a thread-local variable.
 // In such a program, this notes in the capture that it is not recorded, and returns true.
 bool refuse_static_program();
+bool is_static_program();
+
+// Arranges for the exit status to be stored in the pool, if this process turns out to need that.
+void watch_exit();
+
+// Writes "cannot PROBLEM SUBJECT" and the meaning of errno to standard error.
+void say_not_recorded(const char* problem, const char* subject);
 
 // Makes this process's pool and gives it to a recorder, starting one if none can be reached.
 // Returns null, having said why on standard error and in the capture, if that fails. Leaves no descriptor

@@ -12,14 +12,14 @@ namespace {
 
 struct Interned {
   protocol::StringId id;
-  std::string text;
+  std::pmr::string text;
 };
 
 struct Definitions {
-  std::deque<Interned> strings;
-  std::unordered_map<std::string_view, const Interned*> by_text;
+  std::pmr::deque<Interned> strings{cold_memory()};
+  std::pmr::unordered_map<std::string_view, const Interned*> by_text{cold_memory()};
   protocol::DeviceId last_device = 0;
-  std::vector<char> records;
+  std::pmr::vector<char> records{cold_memory()};
   size_t written = 0;
   bool writing = false;
 };
@@ -31,7 +31,7 @@ constexpr size_t kRecentSlots = 4096;
 std::atomic<const Interned*> recent[kRecentSlots];
 
 char* add_record(size_t size) {
-  std::vector<char>& records = immortal<Definitions>().records;
+  std::pmr::vector<char>& records = immortal<Definitions>().records;
   records.resize(records.size() + size);
   any_pending = true;
   return &records[records.size() - size];
@@ -41,8 +41,8 @@ const Interned& find_or_add(std::string_view text) {
   const ColdLock lock;
   auto& all = immortal<Definitions>();
   if (const auto found = all.by_text.find(text); found != all.by_text.end()) return *found->second;
-  const Interned& added = all.strings.emplace_back(
-      Interned{static_cast<protocol::StringId>(all.strings.size() + 1), std::string(text)});
+  const Interned& added = all.strings.emplace_back(Interned{
+      static_cast<protocol::StringId>(all.strings.size() + 1), std::pmr::string(text, cold_memory())});
   all.by_text.emplace(added.text, &added);
   place(add_record(size_with_text<protocol::String>(text)), protocol::String{.id = added.id}, text);
   write_pending_definitions(this_thread());

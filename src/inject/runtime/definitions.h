@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "inject/runtime/cold.h"
 #include "inject/runtime/writer.h"
 
 namespace rafter::inject {
@@ -41,7 +42,8 @@ void define(Record record) {
 
 template <class Record>
 void define(Record record, std::string_view text) {
-  std::string bytes(size_with_text<Record>(text), '\0');
+  const ColdLock lock;
+  std::pmr::string bytes(size_with_text<Record>(text), '\0', cold_memory());
   place(bytes.data(), record, text);
   define_bytes(bytes);
 }

@@ -10,10 +10,12 @@
 #include <cerrno>
 #include <climits>
 #include <csignal>
-#include <cstdio>
+#include <cstring>
 #include <string>
 #include <vector>
 
+#include "inject/runtime/cold.h"
+#include "inject/runtime/connection.h"
 #include "protocol/socket.h"
 
 namespace rafter::inject {
@@ -29,13 +31,13 @@ struct Spawn {
   char* stack;
 };
 
-std::string rafter_program() {
+std::pmr::string rafter_program() {
   Dl_info library{};
   char path[PATH_MAX];
-  if (!::dladdr(reinterpret_cast<void*>(rafter_program), &library) || !::realpath(library.dli_fname, path))
-    return "";
-  const std::string file = path;
-  return file.substr(0, file.rfind('/') + 1) + RAFTER_PROGRAM_FROM_COLLECTORS;
+  std::pmr::string program(cold_memory());
+  if (::dladdr(reinterpret_cast<void*>(rafter_program), &library) && ::realpath(library.dli_fname, path))
+    program.append(path, std::strrchr(path, '/') + 1).append(RAFTER_PROGRAM_FROM_COLLECTORS);
+  return program;
 }
 
 // These two run in the program's memory, as after vfork(), so they make system calls and nothing else.
@@ -57,7 +59,7 @@ int orphan_recorder(void* argument) {
 }
 
 void spawn_unseen(Spawn spawn) {
-  std::vector<char> stacks(2 * kStackBytes);
+  std::pmr::vector<char> stacks(2 * kStackBytes, cold_memory());
   spawn.stack = stacks.data() + kStackBytes;
   sigset_t all;
   sigset_t previous;
@@ -72,11 +74,10 @@ void spawn_unseen(Spawn spawn) {
 }  // namespace
 
 bool start_detached_recorder(int pool) {
-  const std::string program = rafter_program();
+  const std::pmr::string program = rafter_program();
   int ready[2];
   if (::access(program.c_str(), X_OK) != 0 || ::pipe2(ready, O_CLOEXEC) != 0) {
-    ::dprintf(STDERR_FILENO, "rafter: process %d is not recorded: cannot run %s: %m\n", ::getpid(),
-              program.c_str());
+    say_not_recorded("run", program.c_str());
     return false;
   }
   spawn_unseen({program.c_str(), pool, ready[1]});

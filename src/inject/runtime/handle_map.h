@@ -35,7 +35,7 @@ class HandleMap {
     std::atomic<const void*> handle;
     std::atomic<Value> value;
   };
-  using Table = std::vector<Slot>;
+  using Table = std::pmr::vector<Slot>;
 
   static Slot& probe(Table& table, const void* handle) {
     for (size_t at = reinterpret_cast<uintptr_t>(handle) * 0x9E3779B97F4A7C15 >> 32;; ++at) {
@@ -48,7 +48,8 @@ class HandleMap {
   // The old table is left to the readers that may still be in it.
   void grow() {
     Table* old = table_;
-    auto* grown = new Table(old ? 2 * old->size() : 64);
+    auto* grown =
+        std::pmr::polymorphic_allocator<>(cold_memory()).new_object<Table>(old ? 2 * old->size() : 64);
     for (size_t at = 0; old && at < old->size(); ++at) {
       const void* handle = (*old)[at].handle;
       if (!handle) continue;

@@ -14,7 +14,9 @@ namespace rafter::inject {
 namespace {
 
 // Started ranges that hold the capture window open.
-struct WindowRanges : std::set<std::pair<protocol::StringId, uint64_t>> {};
+struct WindowRanges {
+  std::pmr::set<std::pair<protocol::StringId, uint64_t>> open{cold_memory()};
+};
 
 constinit HandleMap<const char*> domain_names;
 
@@ -126,7 +128,7 @@ uint64_t start_range(protocol::StringId domain, const char* name, uint64_t id, s
   name = or_unnamed(name);
   if (opens_the_window(domain, name)) {
     const ColdLock lock;
-    immortal<WindowRanges>().emplace(domain, id);
+    immortal<WindowRanges>().open.emplace(domain, id);
   }
   if (!recording()) return id;
   const protocol::RangeStart start{.domain = domain, .time = ticks(), .id = id};
@@ -140,7 +142,7 @@ void end_range(protocol::StringId domain, uint64_t id, std::string_view payload)
   payload.empty() ? emit(end) : emit_with_payload(payload, end);
   if (!window_range) return;
   const ColdLock lock;
-  if (immortal<WindowRanges>().erase({domain, id})) leave_window_range();
+  if (immortal<WindowRanges>().open.erase({domain, id})) leave_window_range();
 }
 
 void mark(protocol::StringId domain, const char* name, std::string_view payload) {

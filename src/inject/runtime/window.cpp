@@ -55,9 +55,15 @@ bool matches(const char* wanted, const char* domain, const char* name) {
 // A range that has the user's text as its whole name shows that the number was not an occurrence.
 void take_text_as_name() {
   if (std::exchange(text_is_a_name, true) || occurrences < std::max<uint64_t>(first_occurrence, 1)) return;
-  report_loss("ambiguous-range", 0,
-              std::string("--range ") + numbered_text + " first chose occurrences of '" + window_range +
-                  "', and then met a range with that whole name. To choose only that range, add :1.");
+  std::pmr::string reason("--range ", cold_memory());
+  reason.append(numbered_text).append(" first chose occurrences of '").append(window_range);
+  reason += "', and then met a range with that whole name. To choose only that range, add :1.";
+  report_loss("ambiguous-range", 0, reason);
+}
+
+const char* lasting_copy(const char* text) {
+  const size_t size = std::strlen(text) + 1;
+  return static_cast<char*>(std::memcpy(cold_memory()->allocate(size), text, size));
 }
 
 }  // namespace
@@ -108,8 +114,8 @@ uint32_t initial_gates() {
   opens_at_ns = number_from(protocol::env::kOpensAt, 0);
   closes_at_ns = number_from(protocol::env::kClosesAt, UINT64_MAX);
   if (const char* name = std::getenv(protocol::env::kRangeName)) {
-    window_range = ::strdup(name);
-    if (const char* text = std::getenv(protocol::env::kRangeText)) numbered_text = ::strdup(text);
+    window_range = lasting_copy(name);
+    if (const char* text = std::getenv(protocol::env::kRangeText)) numbered_text = lasting_copy(text);
     first_occurrence = number_from(protocol::env::kRangeFirst, 1);
     last_occurrence = number_from(protocol::env::kRangeLast, UINT64_MAX);
   }

@@ -1,5 +1,6 @@
 #include "inject/runtime/writer.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -13,12 +14,15 @@
 #include "inject/runtime/definitions.h"
 #include "inject/runtime/pool_mapping.h"
 #include "inject/runtime/window.h"
+#include "protocol/thread_room.h"
 
 namespace rafter::inject {
 namespace {
 
 std::atomic<protocol::Pool*> shared_pool{nullptr};
 pthread_key_t exit_key;
+// Set with the ColdLock.
+std::atomic<bool> is_started{false};
 
 uint32_t thread_id() { return ::syscall(SYS_gettid); }
 
@@ -49,6 +53,7 @@ void on_thread_exit(void* /*state*/) {
 // The child has no pool, and gets one of its own if it ever records.
 void in_forked_child() {
   ColdLock::reset_in_child();
+  if (!is_started) return;
   shared_pool = nullptr;
   closed_gates = &gates_before_pool;
   mark_definitions_unwritten();
@@ -115,16 +120,30 @@ bool make_room(ThreadState& thread, size_t size) {
   return true;
 }
 
+// What a signal handler may not do is done ahead of the first record.
+[[gnu::constructor]] void prepare() {
+  if (is_static_program()) return;
+  static_assert(sizeof(ThreadState) <= protocol::kThreadRoomBytes);
+  if (const void* room = ::dlsym(RTLD_DEFAULT, "rafter_thread_room"))
+    preloaded_state_offset =
+        reinterpret_cast<intptr_t>(room) - reinterpret_cast<intptr_t>(__builtin_thread_pointer());
+  ::pthread_key_create(&exit_key, on_thread_exit);
+  ::pthread_atfork(before_fork, ColdLock::unlock, in_forked_child);
+  watch_exit();
+  ::dlerror();
+}
+
 }  // namespace
 
 void start() {
-  static const bool started [[maybe_unused]] = [] {
-    uses_counter = kernel_uses_counter();
-    gates_before_pool = initial_gates();
-    ::pthread_key_create(&exit_key, on_thread_exit);
-    ::pthread_atfork(before_fork, ColdLock::unlock, in_forked_child);
-    return true;
-  }();
+  if (!is_started) {
+    const ColdLock lock;
+    if (!is_started) {
+      uses_counter = kernel_uses_counter();
+      gates_before_pool = initial_gates();
+      is_started = true;
+    }
+  }
   if (!shared_pool) renew_chunk(this_thread(), 0);
 }
 

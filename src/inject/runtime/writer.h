@@ -37,6 +37,9 @@ struct ThreadState {
 };
 
 inline constinit thread_local ThreadState thread_state{};
+// A thread's first use of a loaded library's thread-local variable calls malloc(), which a signal handler may
+// not. So where there is a preloaded library, the state is in its block, this far from the thread pointer.
+inline constinit ptrdiff_t preloaded_state_offset = 0;
 
 // Set by start().
 inline constinit bool uses_counter = false;
@@ -49,7 +52,10 @@ void start();
 
 // The empty asm stops the compiler from looking the thread-local address up again at each use.
 inline ThreadState& this_thread() {
-  ThreadState* state = &thread_state;
+  ThreadState* state = preloaded_state_offset
+                           ? reinterpret_cast<ThreadState*>(static_cast<char*>(__builtin_thread_pointer()) +
+                                                            preloaded_state_offset)
+                           : &thread_state;
   asm("" : "+r"(state));
   return *state;
 }
