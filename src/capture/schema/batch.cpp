@@ -1,7 +1,9 @@
 #include "capture/schema/batch.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "base/text.h"
 #include "capture/schema/rows.h"
@@ -45,6 +47,31 @@ int64_t Batch::intern(std::string_view text) {
   const auto index = static_cast<int64_t>(texts_.size());
   text_index_.emplace(texts_.emplace_back(valid_utf8(text)), index);
   return index;
+}
+
+void Batch::sort_by(std::initializer_list<std::string_view> names) {
+  std::vector<const int64_t*> keys;
+  for (const std::string_view name : names) {
+    const auto found = std::ranges::find(table_->columns, name, &ColumnSchema::name);
+    keys.push_back(columns_[found - table_->columns.begin()].values.data());
+  }
+  const auto precedes = [&](uint32_t left, uint32_t right) {
+    for (const int64_t* key : keys)
+      if (key[left] != key[right]) return key[left] < key[right];
+    return false;
+  };
+  std::vector<uint32_t> order(size_);
+  std::iota(order.begin(), order.end(), 0);
+  if (std::ranges::is_sorted(order, precedes)) return;
+  std::ranges::stable_sort(order, precedes);
+  Column sorted{std::vector<int64_t>(capacity_), std::vector<uint8_t>(capacity_)};
+  for (Column& column : columns_) {
+    for (size_t row = 0; row < size_; ++row) {
+      sorted.values[row] = column.values[order[row]];
+      sorted.known[row] = column.known[order[row]];
+    }
+    std::swap(column, sorted);
+  }
 }
 
 void Batch::clear() {

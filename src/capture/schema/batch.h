@@ -24,6 +24,8 @@ class Batch {
 
   // `row` is of the table's row type.
   void append(const void* row);
+  // Rows that are equal in all of these columns, which hold integers, keep their order.
+  void sort_by(std::initializer_list<std::string_view> names);
   void clear();
   void reserve(size_t rows);
 

@@ -15,6 +15,15 @@ constexpr int kMostLanes = 3;
 // Spark, pandas and Polars skip this name, so they never meet half a file.
 fs::path draft_of(const fs::path& path) { return path.parent_path() / ("." + path.stem().string()); }
 
+// Parquet packs the differences of 2,048 values against the least of them, so a single step back in time
+// costs each of those rows a byte or more for every timestamp.
+void put_in_time_order(Batch& batch) {
+  const std::string_view table = batch.table().name;
+  if (table == "calls") batch.sort_by({"process_id", "thread_id", "start_ns"});
+  if (table == "dispatches" || table == "transfers")
+    batch.sort_by({"process_id", "device_id", "queue_id", "start_ns"});
+}
+
 // Returns the size of the file.
 int64_t write_parquet(Database& database, const Batch& batch, const fs::path& path) {
   // Version 2 delta-encodes integers; a small dictionary limit keeps timestamps out of dictionaries.
@@ -22,7 +31,7 @@ int64_t write_parquet(Database& database, const Batch& batch, const fs::path& pa
   // version 1.
   const bool has_reals = std::ranges::count(batch.table().columns, Type::real, &ColumnSchema::type) > 0;
   database.execute(
-      fmt::format("COPY (FROM batch()) TO {} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, "
+      fmt::format("COPY (FROM batch()) TO {} (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 3, "
                   "PARQUET_VERSION v{}, DICTIONARY_SIZE_LIMIT 4096, WRITE_BLOOM_FILTER false, "
                   "ROW_GROUP_SIZE 131072)",
                   quote(draft_of(path).string()), has_reals ? 1 : 2),
@@ -65,7 +74,10 @@ void PartWriter::write(const Batch& batch) {
 
 void PartWriter::take(Batch& batch) {
   const auto lanes = static_cast<size_t>(std::min(usable_cores() - 1, kMostLanes));
-  if (lanes == 0 || batch.size() < kLargeBatchRows) return write(batch);
+  if (lanes == 0 || batch.size() < kLargeBatchRows) {
+    put_in_time_order(batch);
+    return write(batch);
+  }
   Lane& lane = next_lane(lanes);
   wait_for(lane);
   lane.file = part_.files.size();
@@ -75,6 +87,7 @@ void PartWriter::take(Batch& batch) {
   // Deferred only if no thread can be had.
   lane.bytes = std::async(std::launch::async | std::launch::deferred, [&lane, path] {
     if (!lane.database) lane.database.emplace();
+    put_in_time_order(*lane.batch);
     const int64_t bytes = write_parquet(*lane.database, *lane.batch, path);
     sync_file(path);
     return bytes;
