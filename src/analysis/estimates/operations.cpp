@@ -15,8 +15,11 @@ constexpr double kBusyPipe = 0.6;
 // Every other packed FP16 FMA also holds the tensor pipe for two cycles, so such work gives one or two tensor
 // cycles for each instruction of the FMA pipe, as attention's mixture of work can.
 constexpr double kMostCyclesOfPackedFp16 = 3;
-// An H200's tensor pipe was busy 1.5 times as long with the matrix instructions of earlier chips.
-constexpr double kRateOfOlderInstructions = 1 / 1.5;
+// An H200's tensor pipe was busy 1.5 times as long with Ampere's matrix instructions, and twice with
+// Turing's.
+constexpr double kRateOfOlderInstructions = 1 / 1.5, kRateOfOldestInstructions = 0.5;
+// A product that fits its tiles keeps the tensor pipe busy for little more than its shapes need.
+constexpr double kLeastPadding = 1.15;
 // With this many running samples of a pipe, its share of FMAs is known to a tenth.
 constexpr double kFewestRunningSamples = 100;
 // With fewer than that, the samples are still a better guess than the code.
@@ -84,8 +87,9 @@ class Conversion {
     if (!product && !format)
       format = clues_.format ? clues_.format : clues_.code ? clues_.code->format : std::nullopt;
     const MatrixFormat computed = computed_as(format.value_or(k16Bit), converter_.chip);
-    const Bounded as_matrix =
-        cycles_ * (converter_.chip.matrix / kPipesPerSm * converter_.chip.speedups[computed]);
+    const Bounded as_matrix = cycles_ *
+                              (converter_.chip.matrix / kPipesPerSm * converter_.chip.speedups[computed]) *
+                              (has_older_rate() ? kRateOfOlderInstructions : 1);
     Bounded& matrix = result_.matrix[computed];
     if (!has_no_matrices_) matrix.high = as_matrix.high;
     if (product && take_from_shapes(*product, as_matrix, matrix)) return result_;
@@ -103,18 +107,24 @@ class Conversion {
   }
 
  private:
+  bool has_older_rate() const {
+    return converter_.knows_older_rate && clues_.code && !clues_.code->has_full_rate;
+  }
+
   Bounded at_some_rate(Bounded most) const {
     if (!(clues_.code ? clues_.code->has_full_rate : clues_.has_full_rate))
-      most.low *= kRateOfOlderInstructions;
+      most.low *= kRateOfOldestInstructions / (has_older_rate() ? kRateOfOlderInstructions : 1);
     return most;
   }
 
   // The pipes must have had the cycles for it. If not, the kernel has a cheaper algorithm or only a part of
-  // the work.
+  // the work. If they had far more, it pads its tiles or splits each product into several, and the roofline
+  // counts that work, as exact counters do.
   bool take_from_shapes(const Product& product, const Bounded& as_matrix, Bounded& matrix) {
     if (uses_tensor_pipe_ && !product.format) return false;
     const Bounded most = uses_tensor_pipe_ ? at_some_rate(as_matrix) : product.format ? as_fp32_ : as_fp64_;
     if (product.flops > most.high || (product.may_do_less && !uses_tensor_pipe_)) return false;
+    if (uses_tensor_pipe_ && most.low > kLeastPadding * product.flops) return false;
     Bounded& done = uses_tensor_pipe_ ? matrix : product.format ? result_.fp32 : result_.fp64;
     done.value = done.low = product.flops;
     if (product.may_do_less)

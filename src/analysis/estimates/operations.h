@@ -44,6 +44,8 @@ struct Converter {
   counters::sampled::Chip chip{};
   // Operations a nanosecond. That of FP16 is 0 unless it is known how the chip's pipes count such work.
   double fp64_ceiling = 0, fp32_ceiling = 0, fp16_ceiling = 0;
+  // Whether the rate of older matrix instructions has been measured on this chip.
+  bool knows_older_rate = false;
 
   // Of one dispatch. `product` may be null.
   Operations convert(const counters::sampled::PerQuantity<counters::sampled::Bounded>& counts, double ns,

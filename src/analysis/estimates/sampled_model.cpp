@@ -130,7 +130,8 @@ SampledModel::SampledModel(const Selection& selection, const MetricOptions& opti
 }
 
 Converter SampledModel::converter() const {
-  return {chip_.value_or(Chip{}), roofs[kFp64].ceiling, roofs[kFp32].ceiling, roofs[kFp16].ceiling};
+  return {chip_.value_or(Chip{}), roofs[kFp64].ceiling, roofs[kFp32].ceiling, roofs[kFp16].ceiling,
+          arch_ == "sm_90"};
 }
 
 void SampledModel::find_flops(const SampledWork& work, const PerQuantity<bool>& counted, Place& place) const {

@@ -10,13 +10,14 @@ namespace {
 
 using namespace counters::sampled;
 
-const Converter kH200{{256, 128, 4096, {1, 0.5, 2, 2, 0}}, 32'000, 65'000, 120'000};
+const Converter kH200{{256, 128, 4096, {1, 0.5, 2, 2, 0}}, 32'000, 65'000, 120'000, true};
 
 struct Sampled {
   double ns, fmas, light_threads, light_warps, fp64_cycles, tensor_cycles;
 };
 
-Operations convert(const Sampled& kernel, const std::optional<std::map<std::string, double>>& opcodes) {
+Operations convert(const Sampled& kernel, const std::optional<std::map<std::string, double>>& opcodes,
+                   const Product* product = nullptr) {
   PerQuantity<Bounded> counts{};
   const auto within_noise = [](double count) { return Bounded{count, 0.99 * count, 1.01 * count + 4}; };
   counts[kFmaInstructions] = within_noise(kernel.fmas);
@@ -28,7 +29,7 @@ Operations convert(const Sampled& kernel, const std::optional<std::map<std::stri
   if (opcodes) clues.code.emplace();
   for (const auto& [opcode, count] : opcodes.value_or(std::map<std::string, double>()))
     clues.code->add(opcode, count, count);
-  return kH200.convert(counts, kernel.ns, clues, nullptr);
+  return kH200.convert(counts, kernel.ns, clues, product);
 }
 
 void expect_holds(const Bounded& estimate, double truth, double tolerance) {
@@ -65,6 +66,21 @@ TEST(Operations, PackedFp16IsVectorWork) {
                                   {{{"HFMA2", 128}, {"HFMA2.MMA", 128}}});
   expect_holds(done.fp16, 4096.0 * 4 * (1 << 20), 0.01);
   EXPECT_EQ(done.all_matrix().high, 0);
+}
+
+TEST(Operations, AProductThatFillsItsTilesHasTheOperationsOfItsShapes) {
+  const Product product{2.0 * 2048 * 512 * 2048, k16Bit};
+  const Operations done = convert({7'000, 0, 0, 0, 0, 4'200'000}, {{{"HGMMA", 4}}}, &product);
+  EXPECT_EQ(done.all().value, product.flops);
+}
+
+// Attention for one new token still multiplies tiles of 16 rows, each 16 x 8 x 16 in six cycles.
+TEST(Operations, APaddedProductHasTheOperationsThatItDid) {
+  const Product product{67'108'864, k16Bit, true};
+  const Operations done =
+      convert({20'700, 0, 0, 0, 0, 16 * product.flops / 4096 * 6}, {{{"HMMA", 32}}}, &product);
+  expect_holds(done.all(), 16 * product.flops, 0.01);
+  EXPECT_EQ(done.from_shapes, 0);
 }
 
 }  // namespace
