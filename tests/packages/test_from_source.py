@@ -50,6 +50,7 @@ def test_a_packager_needs_no_network_node_git_or_cuda(work, tmp_path):
     settings = {
         "RAFTER_TESTS": "OFF",
         "RAFTER_CUDA": "OFF",
+        "RAFTER_UNITY": "OFF",
         "CMAKE_PREFIX_PATH": duckdb,
         "CMAKE_INSTALL_PREFIX": "/opt/tools",
         "CMAKE_INSTALL_BINDIR": "libexec/rafter",

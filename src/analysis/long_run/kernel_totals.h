@@ -2,6 +2,7 @@
 
 #include "analysis/long_run/archive.h"
 #include "analysis/ranks/job.h"
+#include "analysis/report/report.h"
 
 namespace rafter::analysis {
 

@@ -180,7 +180,8 @@ std::vector<ProcessContext::Block> ProcessContext::state(uint64_t start_ns) cons
   allocations_.for_each([&](const auto& made) {
     auto [allocation, stack] = made;
     allocation.time_ns = start_ns;
-    append_to(all, 0, bytes_of_record(protocol::CallStack{.stack = stack}) + bytes_of_record(allocation));
+    append_to(all, 0,
+              bytes_of_record(protocol::CallStack{.stack = stack}).append(bytes_of_record(allocation)));
   });
   tensors_.for_each([&](protocol::TensorMade tensor) {
     tensor.header.flag = 0;
