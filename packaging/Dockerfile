@@ -7,7 +7,7 @@ FROM ${BUILDER} AS builder
 WORKDIR /rafter
 COPY . .
 RUN scripts/install-deps file \
- && cmake --preset default -DRAFTER_TESTS=OFF -DRAFTER_WERROR=OFF \
+ && cmake --preset default -DRAFTER_TESTS=OFF \
  && cmake --build --preset default --parallel "$(nproc)" \
  && cpack --config build/CPackConfig.cmake -G DEB -B /packages
 
