@@ -24,11 +24,13 @@ const rafter_backend* (*get_backend)() = nullptr;
 
 }  // namespace
 
+struct alignas(16) Room {
+  char bytes[protocol::kThreadRoomBytes];
+};
+
 extern "C" {
-alignas(16)
-    [[gnu::visibility("default"),
-      gnu::tls_model(
-          "initial-exec")]] constinit thread_local char rafter_thread_room[protocol::kThreadRoomBytes] = {};
+[[gnu::visibility("default"),
+  gnu::tls_model("initial-exec")]] constinit thread_local Room rafter_thread_room{};
 }
 
 const rafter_backend* rafter_preloaded_backend_v1() {

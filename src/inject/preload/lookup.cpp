@@ -57,7 +57,8 @@ void* original(const char* name, void* caller, const char* library) {
 
 void* collector_function(const char* name) {
   const char* path = std::getenv(protocol::env::kCollector);
-  void* collector = path ? ::dlopen(path, RTLD_LAZY) : nullptr;
+  // A symbol that this process lacks must fail here. Bound later, it would kill the process.
+  void* collector = path ? ::dlopen(path, RTLD_NOW) : nullptr;
   return collector ? ::dlsym(collector, name) : nullptr;
 }
 
