@@ -21,7 +21,7 @@ const void* key_of(protocol::StringId domain, uint64_t id) {
                                                             : uint64_t{1} << 63 | id);
 }
 
-uint64_t add(protocol::StringId domain, uint64_t wanted_id, Schema schema) {
+uint64_t add(protocol::StringId domain, uint64_t wanted_id, Schema&& schema) {
   static std::atomic<uint64_t> next_id{kFirstDynamicId};
   const uint64_t id = wanted_id >= kFirstStaticId && wanted_id < kFirstDynamicId ? wanted_id : next_id++;
   schemas.set(key_of(domain, id),
