@@ -42,6 +42,9 @@ function(rafter_adjust_for_sanitizer)
   if(RAFTER_SANITIZER STREQUAL "address")
     rafter_instrument_parsers()
     target_link_options(fuzzer PRIVATE -static-libsan)
+    # Loaded only with the collector, the runtime would replace operator new for some of a program's libraries.
+    target_link_options(rafter_preload PRIVATE
+      "LINKER:--no-as-needed,${runtime_folder}/libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so,--as-needed")
   else()
     # ThreadSanitizer's runtime is in the program.
     target_link_options(rafter_inject PRIVATE -Wl,-z,undefs)

@@ -66,7 +66,8 @@ def test_gives_way_to_the_programs_own_profiler(replay):
 def test_a_record_from_before_the_first_call_returns_leaves_the_device_its_name(tmp_path):
     (tmp_path / "libcuda.so.1").symlink_to(program("libfake_cuda_timer.so"))
     command = program("cupti_replay"), RECORDINGS[-1], "exit", "early-records"
-    capture, _ = profile(tmp_path, *command, env={"LD_LIBRARY_PATH": tmp_path, "FAKE_CUDA_ARCH": 90})
+    env = {"LD_LIBRARY_PATH": tmp_path, "FAKE_CUDA_ARCH": 90, "FAKE_CUDA_FOLDER": tmp_path}
+    capture, _ = profile(tmp_path, *command, env=env)
     check_basics(capture)
     assert query(capture, "SELECT name, arch FROM devices") == [("Stand-in", "sm_90")]
 
