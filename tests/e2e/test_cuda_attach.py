@@ -11,7 +11,12 @@ import pytest
 from attached import INTERPRETER, Program, eventually, needs_target
 from harness import COLLECTOR, RAFTER, ROOT, analyze, kernel_counts, loss_kinds, losses, program, query, run
 
-pytestmark = needs_target
+pytestmark = [
+    needs_target,
+    pytest.mark.skipif(
+        bool(os.environ.get("RAFTER_SANITIZER")), reason="attach refuses a program under a sanitizer"
+    ),
+]
 
 UNKNOWN = {"earlier-memory", "unseen-annotations"}
 STEPS = {"LD_PRELOAD": str(program("libptrace_steps.so"))}

@@ -1,6 +1,7 @@
 """`analyze --fail-above`. bench/gate_rates.py measures its rates over many more seeds."""
 
 import json
+import os
 import statistics
 
 import pytest
@@ -185,7 +186,9 @@ def test_a_chosen_kernel_that_is_far_slower_never_passes(tmp_path):
 def test_a_crashed_or_lossy_run_is_refused_on_either_side(tmp_path):
     scenarios = program("opencl_scenarios")
     whole, _ = profile(tmp_path, scenarios, "launches")
-    crashed, _ = profile(tmp_path, "sh", "-c", f"{scenarios} launches; kill -SEGV $$", status=None)
+    # A sanitized build would otherwise catch the signal.
+    env = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":handle_segv=0"}
+    crashed, _ = profile(tmp_path, "sh", "-c", f"{scenarios} launches; kill -SEGV $$", status=None, env=env)
     for pair in [(whole, crashed), (crashed, whole)]:
         assert (
             "status 139 (Segmentation fault)" in rafter("analyze", *pair, "--fail-above", 5, status=2).stderr
