@@ -2,6 +2,7 @@
 
 import glob
 import shutil
+import statistics
 import sys
 from pathlib import Path
 
@@ -118,12 +119,15 @@ def opencl_standby(platform: str, prefix: list[str]) -> None:
 
 
 def always_on(what: str, command: list[str]) -> None:
-    """Turns are short, so each variant has the same share of the windows' time as of all time."""
-    every = Variant(command, True, flags=("--every", "60s", "--duration", "1s"))
-    times = take_turns({"bare": Variant(command), "twin": Variant(command), "every": every}, 1, seconds=180)
-    bare = sum(times["bare"])
-    report(f"{what}, --every 60s --duration 1s / bare, in all", sum(times["every"]) / bare, 1.01, times)
-    print(f"     twin / bare: {sum(times['twin']) / bare:.3f}")
+    """Two processes differ by more than the limit, so the windows are compared with the time between them.
+
+    The median turn lies between windows, and all that the mean adds is charged to the windows, noise included.
+    They come twelve times as often as in the figure. The benchmarks of standing by measure the time between.
+    """
+    every = Variant(command, True, flags=("--every", "5s", "--duration", "1s"))
+    turns = take_turns({"every": every}, 1, seconds=40)["every"]
+    lost = (statistics.mean(turns) / statistics.median(turns) - 1) / 12
+    report(f"{what}, --every 60s --duration 1s / between windows", 1 + lost, 1.01)
 
 
 def flight_recorder(what: str, command: list[str]) -> None:

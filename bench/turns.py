@@ -36,16 +36,25 @@ class Variant:
 Times = dict[str, list[float]]
 
 
-def take_turns(variants: dict[str, Variant], rounds: int, restarts: int = 1, seconds: float = 0) -> Times:
-    """Nanoseconds per operation for each variant and round. Restarts average out the luck of a process.
+def take_turns(
+    variants: dict[str, Variant], rounds: int, restarts: int = 1, seconds: float = 0, copies: int = 1
+) -> Times:
+    """Nanoseconds per operation for each variant and round.
 
+    Restarts average out the luck of a process. So do copies, which start together and give a round their mean.
     There are more rounds if they take less than `seconds`.
     """
-    times: Times = {name: [] for name in variants}
+    processes = {f"{name}.{copy}": variant for copy in range(copies) for name, variant in variants.items()}
+    times: Times = {name: [] for name in processes}
     for _ in range(restarts):
         with tempfile.TemporaryDirectory() as folder:
-            _run_once(variants, rounds, seconds, Path(folder), times)
-    return times
+            _run_once(processes, rounds, seconds, Path(folder), times)
+    return {
+        name: list(
+            map(statistics.mean, zip(*(times[f"{name}.{copy}"] for copy in range(copies)), strict=True))
+        )
+        for name in variants
+    }
 
 
 def _run_once(variants: dict[str, Variant], rounds: int, seconds: float, folder: Path, times: Times) -> None:
