@@ -17,7 +17,7 @@ struct Opcode {
 // For the HADD2 that converts to FP32. No instruction has this number.
 constexpr uint16_t kConversion = 0x200;
 
-// Segments hold counts in this order: add at the end.
+// Segments hold their counts in this order, so the list cannot change.
 inline constexpr Opcode kOpcodes[] = {{0x2b, "DFMA"},   {0x29, "DADD"},   {0x28, "DMUL"},
                                       {0x2a, "DSETP"},  {0x23, "FFMA"},   {0x21, "FADD"},
                                       {0x20, "FMUL"},   {0x31, "HFMA2"},  {0x35, "HFMA2.MMA"},
@@ -31,9 +31,17 @@ struct KernelOpcodes {
   struct Count {
     uint32_t all, predicated;
   };
+  // A guess at how often they run, against the kernel's other instructions.
+  struct Weight {
+    uint32_t all;
+    // Of FP32 instructions, those that follow another so closely that they take the heavy half of the pipe.
+    uint32_t back_to_back;
+  };
   Header header;
   StringId kernel;
   std::array<Count, std::size(kOpcodes)> counts;
+  // The records of older captures end before these.
+  std::array<Weight, std::size(kOpcodes)> weights;
 };
 
 static_assert(sizeof(KernelOpcodes) % kRecordAlignment == 0);

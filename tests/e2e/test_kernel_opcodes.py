@@ -46,10 +46,23 @@ def test_the_counts_are_those_of_nvdisasm(tmp_path, arch):
         for row in [(name, opcode, count, predicated[opcode]) for opcode, count in every.items()]
         or [(name, None, 0, 0)]
     ]
-    assert len(kernels) == 9 and {"DSETP", "HMMA", "IMMA", "HADD2.F32"} <= {row[1] for row in expected}
+    assert len(kernels) == 11 and {"DSETP", "HMMA", "IMMA", "HADD2.F32"} <= {row[1] for row in expected}
     assert Counter(
         query(capture, "SELECT kernel, opcode, instructions, predicated FROM kernel_opcodes")
     ) == Counter(expected)
+
+
+@pytest.mark.parametrize("arch", [75, 90])
+def test_loops_weigh_more_and_only_independent_instructions_come_back_to_back(tmp_path, arch):
+    launches = "launch('side_by_side'); launch('one_after_another')"
+    capture, _ = play(tmp_path, load(program(f"arithmetic_{arch}.cubin")), launches)
+    rows = query(capture, "SELECT kernel, opcode, weight, back_to_back FROM kernel_opcodes ORDER BY ALL")
+    # Turing's pipe has no halves, so its compiler leaves two cycles between any two.
+    assert rows == [
+        ("one_after_another", "FFMA", 2 * 320, 0),
+        ("one_after_another", "FMUL", 10, 0),
+        ("side_by_side", "FADD", 40, 20 if arch == 90 else 0),
+    ]
 
 
 def test_exact_counters_leave_out_fp16_instructions_that_only_load_constants(tmp_path):

@@ -35,6 +35,18 @@ extern "C" __global__ void packed(__half2* data, __half2 factor) {
   data[threadIdx.x] = value;
 }
 
+extern "C" __global__ void side_by_side(float4* data) {
+  const float4 a = data[threadIdx.x];
+  data[threadIdx.x] = {a.x + 1, a.y + 2, a.z + 3, a.w + 4};
+}
+
+extern "C" __global__ void one_after_another(float* data, int steps) {
+  float value = data[threadIdx.x] * 3;
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step) value = fmaf(fmaf(value, value, 1), value, 2);
+  data[threadIdx.x] = value;
+}
+
 template <class Input, class Sum>
 __global__ void product(const Input* in, Sum* out) {
   using namespace nvcuda::wmma;

@@ -9,7 +9,7 @@
 
 namespace rafter::analysis {
 
-// Instructions by pipe. Each is weighed by its running samples, or else by its copies in the kernel's code.
+// Instructions by pipe. Each is weighed by its running samples, or else by its place in the kernel's code.
 struct InstructionMix {
   struct Pipe {
     // `simple` ones are additions and multiplications.
@@ -27,6 +27,8 @@ struct InstructionMix {
   // Integer multiplies are among the others of `fp32`, whose pipe they share.
   Pipe fp64, fp32, fp16;
   bool has_predicated_fp64 = false;
+  // Of `fp32` in the code, what a warp sends to the heavy half of the pipe. Older captures lack it.
+  std::optional<double> back_to_back;
 
   void add(std::string_view instruction, double times_seen, double weight);
 };

@@ -27,8 +27,11 @@ constexpr double kFewestSamplesToGuess = 25;
 // If this many samples have no matrix instruction, the kernel has none that matters.
 constexpr double kSamplesToRuleOut = 1000;
 // An FP32 instruction takes the light half of the FMA pipe unless that is busy, so the other half gets at
-// most as many. On an H200 it got about an eighth of that in an idle pipe, and all of it from this load on.
-constexpr double kHeavyShareWhenIdle = 0.12, kLoadThatFillsBothHalves = 0.4;
+// most as many. The code shows which instructions find it busy with the same warp's. Without the code, the
+// heavy half is taken to get this much of the light half's in an idle pipe.
+constexpr double kHeavyShareWhenIdle = 0.12;
+// From this load on, the warps also get in each other's way.
+constexpr double kCrowdedPipe = 0.4;
 // No counter tells how many threads are on in an FP64 instruction. The error bar reaches down to these
 // shares.
 constexpr double kLanesOn = 0.9, kLanesOnWithPredicates = 0.5;
@@ -164,7 +167,9 @@ class Conversion {
     } else if (load > kBusyPipe && sampled) {
       done = multiplied(as_fp32_, *sampled);
     } else if (counts_[kLightFmaThreads].high > 0 && (clues_.code || !uses_tensor_pipe_)) {
-      const double filled = std::min(load / kLoadThatFillsBothHalves, 1.0);
+      const double filled = std::clamp(
+          heavy_share_in_code() ? (load - kCrowdedPipe) / (kBusyPipe - kCrowdedPipe) : load / kCrowdedPipe,
+          0.0, 1.0);
       result_.fp32_as_fmas = fp32_instructions(filled) * 2;
       done = multiplied(result_.fp32_as_fmas, share_of_fp32_rate(filled));
       if (!clues_.code) return;
@@ -176,14 +181,24 @@ class Conversion {
     result_.from_instructions += done.value;
   }
 
+  // For each instruction of the light half.
+  std::optional<double> heavy_share_in_code() const {
+    const auto& code = clues_.code;
+    if (!code || !code->back_to_back) return std::nullopt;
+    return std::clamp(*code->back_to_back / std::max(code->fp32.arithmetic() - *code->back_to_back, 1.0), 0.0,
+                      1.0);
+  }
+
   // For each thread. Integer multiplies use only the heavy half of the pipe.
   Bounded fp32_instructions(double filled) const {
     const Bounded &light = counts_[kLightFmaThreads], &light_warps = counts_[kLightFmaInstructions];
     const double most = std::min(light.value, kLanes * std::max(fmas_.value - light_warps.value, 0.0));
-    Bounded all{light.value + most * std::lerp(kHeavyShareWhenIdle, 1.0, filled), light.low,
+    const std::optional<double> in_code = heavy_share_in_code();
+    const double when_idle = in_code ? std::min(*in_code * light.value, most) : kHeavyShareWhenIdle * most;
+    Bounded all{light.value + std::lerp(when_idle, most, filled), light.low,
                 std::min(2 * light.high, light.high + kLanes * std::max(fmas_.high - light_warps.low, 0.0))};
     if (const InstructionMix::Pipe& pipe = clues_.sampled.fp32;
-        pipe.arithmetic() >= kFewestSamplesToGuess && light_warps.value > 0) {
+        !in_code && pipe.arithmetic() >= kFewestSamplesToGuess && light_warps.value > 0) {
       const double warps = fmas_.value * pipe.arithmetic() / pipe.all();
       all.value = std::clamp(warps * light.value / light_warps.value, light.value, light.value + most);
     }

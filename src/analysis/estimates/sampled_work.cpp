@@ -128,7 +128,8 @@ std::unordered_map<int64_t, KernelClues> load_clues(capture::Capture& capture,
   for (const auto& [hash, name] : names) clues.try_emplace(hash, name);
   if (capture.row_count("kernel_opcodes") > 0) {
     capture.database().for_each_row(
-        fmt::format("SELECT {}, opcode, sum(instructions)::DOUBLE, sum(predicated)::DOUBLE FROM "
+        fmt::format("SELECT {}, opcode, sum(instructions)::DOUBLE, sum(predicated)::DOUBLE, "
+                    "sum(weight)::DOUBLE, sum(back_to_back)::DOUBLE FROM "
                     "kernel_opcodes WHERE kernel IS NOT NULL AND instructions >= 0 GROUP BY ALL ORDER BY 2",
                     kNameHash),
         [&](const capture::Row& row) {
@@ -136,7 +137,8 @@ std::unordered_map<int64_t, KernelClues> load_clues(capture::Capture& capture,
           if (kernel == clues.end()) return;
           std::optional<InstructionMix>& code = kernel->second.code;
           if (!code) code.emplace();
-          code->add(row.text(1), *row.real(2), *row.real(2));
+          code->add(row.text(1), *row.real(2), row.real(4).value_or(*row.real(2)));
+          if (row.real(5)) code->back_to_back = code->back_to_back.value_or(0) + *row.real(5);
           code->has_predicated_fp64 |= row.text(1).starts_with('D') && row.real(3) > 0;
         });
   }

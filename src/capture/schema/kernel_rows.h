@@ -61,6 +61,8 @@ struct KernelOpcode {
   Text opcode;
   Integer instructions;
   Integer predicated;
+  Integer weight;
+  Integer back_to_back;
 };
 
 // A result that another profiler worked out, from counters that its file does not hold.

@@ -81,7 +81,7 @@ const std::vector<TableSchema>& schema() {
             COLUMN(code_object), COLUMN(address), COLUMN(instruction), COLUMN(file), COLUMN(line),
             COLUMN(inlined_at), COLUMN(stall), COLUMN(vendor_stall), COLUMN(samples), COLUMN(active_lanes)),
       TABLE(kernel_opcodes, KernelOpcode, COLUMN(process_id), COLUMN(kernel), COLUMN(opcode),
-            COLUMN(instructions), COLUMN(predicated)),
+            COLUMN(instructions), COLUMN(predicated), COLUMN(weight), COLUMN(back_to_back)),
       TABLE(imported_metrics, ImportedMetric, COLUMN(process_id), COLUMN(kernel), COLUMN(metric_id),
             COLUMN(panel), COLUMN(name), COLUMN(statistic), COLUMN(value), COLUMN(unit)),
       TABLE(messages, Message, COLUMN(call_id), COLUMN(process_id), COLUMN(name), COLUMN(operation),

@@ -97,7 +97,7 @@ void DevicePass::read(RecordView record, uint32_t thread_id, protocol::StackId& 
   switch (record.kind()) {
     case Kind::kernel: return write_kernel(record.as<protocol::Kernel>());
     case Kind::transfer: return write_transfer(record.as<protocol::Transfer>());
-    case Kind::kernel_opcodes: return write_opcodes(record.as<protocol::KernelOpcodes>());
+    case Kind::kernel_opcodes: return write_opcodes(record.bytes());
     case Kind::graph_work: return origins_.read(record.as<protocol::GraphWork>());
     case Kind::failed: return report_failure(record.as<protocol::Failed>());
     case Kind::unfinished: return note_unfinished(record.as<protocol::Unfinished>());
@@ -183,13 +183,20 @@ std::string DevicePass::label(protocol::StringId name) {
   return name ? ellipsize(valid_utf8(demangled(name)), 200) : "other work";
 }
 
-void DevicePass::write_opcodes(const protocol::KernelOpcodes& code) {
+void DevicePass::write_opcodes(std::string_view record) {
+  if (record.size() < offsetof(protocol::KernelOpcodes, weights)) return;
+  protocol::KernelOpcodes code{};
+  std::memcpy(&code, record.data(), std::min(record.size(), sizeof code));
   for (size_t at = 0; at < code.counts.size(); ++at) {
     const auto [all, predicated] = code.counts[at];
-    if (all > 0) {
-      context_.tables.add(capture::KernelOpcode{context_.process_id, demangled(code.kernel),
-                                                protocol::kOpcodes[at].name, all, predicated});
+    if (all == 0) continue;
+    capture::KernelOpcode row{context_.process_id, demangled(code.kernel), protocol::kOpcodes[at].name, all,
+                              predicated};
+    if (const auto [weight, back_to_back] = code.weights[at]; weight > 0) {
+      row.weight = weight;
+      row.back_to_back = back_to_back;
     }
+    context_.tables.add(row);
   }
   // It tells a kernel without arithmetic from one whose code was not seen.
   if (std::ranges::all_of(code.counts, [](auto count) { return count.all == 0; }))

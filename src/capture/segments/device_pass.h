@@ -43,7 +43,7 @@ class DevicePass {
   Placed place(const auto& work);
   const std::string& demangled(protocol::StringId name);
   std::string label(protocol::StringId name);
-  void write_opcodes(const protocol::KernelOpcodes& code);
+  void write_opcodes(std::string_view record);
   void write_kernel(const protocol::Kernel& kernel);
   void write_transfer(const protocol::Transfer& transfer);
   void report_failure(const protocol::Failed& failed);

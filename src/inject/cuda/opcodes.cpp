@@ -1,11 +1,11 @@
 #include "inject/cuda/opcodes.h"
 
-#include <cstring>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
 #include <utility>
 
+#include "inject/cuda/sass.h"
 #include "inject/runtime/cold.h"
 #include "inject/runtime/definitions.h"
 #include "protocol/environment.h"
@@ -15,19 +15,6 @@ namespace rafter::inject::cuda {
 namespace {
 
 using protocol::KernelOpcodes;
-using protocol::kOpcodes;
-
-constexpr size_t kInstructionBytes = 16;
-constexpr uint64_t kOpcodeBits = 0x1ff, kCallToOtherFunction = 0x143, kAlways = 7, kZeroRegister = 0xff;
-// In the second half of an HADD2.
-constexpr uint64_t kGivesFp32 = 1 << 14;
-
-// One more than the place in kOpcodes, by number.
-constexpr auto kOpcodePlaces = [] {
-  std::array<uint8_t, protocol::kConversion + 1> places{};
-  for (size_t at = 0; at < std::size(kOpcodes); ++at) places[kOpcodes[at].number] = at + 1;
-  return places;
-}();
 
 struct UnwrittenCode {
   std::mutex mutex;
@@ -37,25 +24,6 @@ struct UnwrittenCode {
   std::vector<uint32_t> looked_up;
   uint32_t modules = 0;
 };
-
-// Nothing if some of the function's work may be in other code.
-std::optional<KernelOpcodes> opcodes_in(std::string_view code, bool has_device_functions) {
-  KernelOpcodes found{};
-  for (uint64_t words[2] = {}; code.size() >= kInstructionBytes; code.remove_prefix(kInstructionBytes)) {
-    std::memcpy(words, code.data(), sizeof words);
-    const uint64_t word = words[0];
-    if (has_device_functions && (word & kOpcodeBits) == kCallToOtherFunction) return std::nullopt;
-    size_t place = kOpcodePlaces[word & kOpcodeBits];
-    if (place == 0) continue;
-    // Compilers load constants with an HFMA2 whose first operand is zero.
-    const std::string_view name = kOpcodes[place - 1].name;
-    if (name.starts_with("HFMA2") && (word >> 24 & 0xff) == kZeroRegister) continue;
-    if (name == "HADD2" && words[1] & kGivesFp32) place = kOpcodePlaces[protocol::kConversion];
-    ++found.counts[place - 1].all;
-    found.counts[place - 1].predicated += (word >> 12 & 15) != kAlways;
-  }
-  return found;
-}
 
 }  // namespace
 
@@ -68,7 +36,7 @@ void count_opcodes(const Cubin& cubin) {
   auto& all = immortal<UnwrittenCode>();
   for (const auto& [name, code] : cubin.functions) {
     const std::optional<KernelOpcodes> found =
-        code.empty() ? std::nullopt : opcodes_in(code, cubin.functions.size() > kernels);
+        code.empty() ? std::nullopt : opcodes_in(code, cubin.architecture, cubin.functions.size() > kernels);
     const std::lock_guard lock(all.mutex);
     if (found) all.kernels.emplace(std::hash<std::string_view>()(name), *found);
   }

@@ -17,7 +17,7 @@ struct Sampled {
 };
 
 Operations convert(const Sampled& kernel, const std::optional<std::map<std::string, double>>& opcodes,
-                   const Product* product = nullptr) {
+                   const Product* product = nullptr, std::optional<double> back_to_back = std::nullopt) {
   PerQuantity<Bounded> counts{};
   const auto within_noise = [](double count) { return Bounded{count, 0.99 * count, 1.01 * count + 4}; };
   counts[kFmaInstructions] = within_noise(kernel.fmas);
@@ -29,6 +29,7 @@ Operations convert(const Sampled& kernel, const std::optional<std::map<std::stri
   if (opcodes) clues.code.emplace();
   for (const auto& [opcode, count] : opcodes.value_or(std::map<std::string, double>()))
     clues.code->add(opcode, count, count);
+  if (clues.code) clues.code->back_to_back = back_to_back;
   return kH200.convert(counts, kernel.ns, clues, product);
 }
 
@@ -59,6 +60,15 @@ TEST(Operations, TheLightHalfOfThePipeTellsFp32FromAddresses) {
   const Operations done = convert({2'600, 15'488, 45'056, 1'408, 0, 5'632}, {{{"FMUL", 20}}});
   expect_holds(done.all(), 45'056, 0.15);
   EXPECT_EQ(done.loose_fp32, 0);
+}
+
+TEST(Operations, TheCodeTellsHowMuchFp32WorkTheHeavyHalfDoes) {
+  // XLA subtracts 4,194,304 numbers, four in a row in each thread.
+  const Sampled subtraction{10'456, 194'563, 2'156'635, 67'394, 0, 0};
+  expect_holds(convert(subtraction, {{{"FADD", 40}}}, nullptr, 20).all(), 4'194'304, 0.05);
+  // The gradient of a max pool has one addition among hundreds of integer multiplies.
+  const Sampled pool{456'910, 108'496'196, 12'042'784, 3'272'408, 0, 0};
+  expect_holds(convert(pool, {{{"FADD", 320}}}, nullptr, 0).all(), 12'176'832, 0.05);
 }
 
 TEST(Operations, PackedFp16IsVectorWork) {
