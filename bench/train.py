@@ -31,6 +31,8 @@ def serve_turns(trainer: Trainer) -> None:
     channel = os.environ["BENCH_CHANNEL"]
     with open(f"{channel}.turn") as turns, open(f"{channel}.answer", "w") as answers:
         for _ in turns:
+            # Training does not pause, so it runs with warm caches.
+            trainer.run(2)
             start = time.perf_counter_ns()
             trainer.run(3)
             print((time.perf_counter_ns() - start) / 3, file=answers, flush=True)

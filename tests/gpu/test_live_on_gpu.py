@@ -1,6 +1,5 @@
 """Watching a CUDA program while it runs."""
 
-import csv
 import json
 import shutil
 import subprocess
@@ -73,6 +72,7 @@ def test_tracy_has_the_same_kernels(tmp_path, monkeypatch):
             print(file=profile.stdin, flush=True)
             time.sleep(2)
             profile.communicate()
-    rows = csv.DictReader(run("tracy-csvexport", "-g", saved).stdout.splitlines())
-    durations = sorted(int(row["GPU execution time"]) for row in rows)
+    # It does not quote the commas in a kernel's name.
+    rows = run("tracy-csvexport", "-g", saved).stdout.splitlines()[1:]
+    durations = sorted(int(row.rpartition(",")[2]) for row in rows)
     assert len(durations) > 100 and durations == sorted(ns for _, ns in query(capture, WORK))
