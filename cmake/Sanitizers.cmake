@@ -5,6 +5,7 @@ if(RAFTER_SANITIZER STREQUAL "address")
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-runtime-dir
     OUTPUT_VARIABLE runtime_folder OUTPUT_STRIP_TRAILING_WHITESPACE)
   add_link_options(-shared-libasan "-Wl,-rpath,${runtime_folder}")
+  set(RAFTER_SANITIZER_RUNTIME "${runtime_folder}/libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so")
 endif()
 
 function(rafter_instrument_parsers)
@@ -43,8 +44,10 @@ function(rafter_adjust_for_sanitizer)
     rafter_instrument_parsers()
     target_link_options(fuzzer PRIVATE -static-libsan)
     # Loaded only with the collector, the runtime would replace operator new for some of a program's libraries.
-    target_link_options(rafter_preload PRIVATE
-      "LINKER:--no-as-needed,${runtime_folder}/libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so,--as-needed")
+    target_link_options(rafter_preload PRIVATE "LINKER:--no-as-needed,${RAFTER_SANITIZER_RUNTIME},--as-needed")
+    set_target_properties(rafter_preload rafter_inject PROPERTIES INSTALL_RPATH "${runtime_folder}")
+    # Tests take it for a library with no lines of the user's.
+    target_compile_options(opencl_library PRIVATE -g0)
   else()
     # ThreadSanitizer's runtime is in the program.
     target_link_options(rafter_inject PRIVATE -Wl,-z,undefs)

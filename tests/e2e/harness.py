@@ -18,6 +18,12 @@ FIXTURES = ROOT / "tests" / "fixtures"
 CACHE = BUILD / "tests" / "cache"
 os.environ["XDG_CACHE_HOME"] = str(CACHE)
 os.environ.pop("RAFTER_NO_ROOF", None)
+SANITIZED = bool(os.environ.get("RAFTER_SANITIZER"))
+
+
+def unsanitized(reason):
+    """For a test that a sanitizer's own runtime cannot go through."""
+    return pytest.mark.skipif(SANITIZED, reason=reason)
 
 
 def run(*command, status=0, env=None, **options):

@@ -9,13 +9,23 @@ from pathlib import Path
 
 import pytest
 from attached import INTERPRETER, Program, eventually, needs_target
-from harness import COLLECTOR, RAFTER, ROOT, analyze, kernel_counts, loss_kinds, losses, program, query, run
+from harness import (
+    COLLECTOR,
+    RAFTER,
+    ROOT,
+    analyze,
+    kernel_counts,
+    loss_kinds,
+    losses,
+    program,
+    query,
+    run,
+    unsanitized,
+)
 
 pytestmark = [
     needs_target,
-    pytest.mark.skipif(
-        bool(os.environ.get("RAFTER_SANITIZER")), reason="attach refuses a program under a sanitizer"
-    ),
+    unsanitized("attach refuses a program under a sanitizer"),
 ]
 
 UNKNOWN = {"earlier-memory", "unseen-annotations"}

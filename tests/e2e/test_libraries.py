@@ -1,12 +1,11 @@
 """What Rafter's libraries bring into a program: their entry points, and nothing but the C library."""
 
-import os
 import re
 
 import pytest
-from harness import COLLECTOR, run
+from harness import COLLECTOR, run, unsanitized
 
-pytestmark = pytest.mark.skipif(bool(os.environ.get("RAFTER_SANITIZER")), reason="the sanitizer adds its own")
+pytestmark = unsanitized("the sanitizer adds its own")
 
 ENTRY_POINTS = {
     "librafter-collect.so": r"rafter_\w+|InitializeInjection(Nvtx2|NvtxExtension)?|kokkosp_\w+"

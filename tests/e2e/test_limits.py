@@ -5,7 +5,7 @@ import json
 import os
 
 import pytest
-from harness import FIXTURES, RAFTER, query, rafter, run
+from harness import FIXTURES, RAFTER, SANITIZED, query, rafter, run
 from samples import KERNELS, KERNELS_SQL, SAMPLES, database
 from workloads import WORKLOAD
 
@@ -16,7 +16,7 @@ CAPS = ["prlimit", "--cpu=20", f"--data={(700 + 16 * os.cpu_count()) * MIB}"]
 
 
 def capped(*arguments, **options):
-    return run(*([] if os.environ.get("RAFTER_SANITIZER") else CAPS), RAFTER, *arguments, **options)
+    return run(*([] if SANITIZED else CAPS), RAFTER, *arguments, **options)
 
 
 def refusal(*arguments):

@@ -5,7 +5,7 @@ import shutil
 from typing import NamedTuple
 
 import pytest
-from harness import RAFTER, ROOT, analyze, losses, outside_tool, profile, query, run
+from harness import RAFTER, ROOT, analyze, losses, outside_tool, profile, query, run, unsanitized
 from jobs import MPIRUN, ON_THIS_HOST
 
 SOURCES = ROOT / "tests" / "programs" / "mpi"
@@ -182,10 +182,7 @@ def test_mpi4py_and_the_line_that_makes_a_rank_late(mpi, tmp_path):
 
 
 @pytest.mark.parametrize("mpi", ["openmpi"], indirect=True)
-@pytest.mark.skipif(
-    bool(os.environ.get("RAFTER_SANITIZER")),
-    reason="the sanitizer misses a plain program's throw, and leaves the stack poisoned",
-)
+@unsanitized("the sanitizer misses a plain program's throw, and leaves the stack poisoned")
 def test_an_error_handler_may_throw(mpi, tmp_path):
     throwing = mpi.build("throwing", "-DOMPI_SKIP_MPICXX", SOURCES / "throwing.cpp", compiler="mpicxx")
     assert mpi.record(tmp_path / "capture", 1, throwing) == "caught\n"

@@ -8,7 +8,19 @@ from pathlib import Path
 
 import pytest
 from fake_gpu import APP, ENV, TWO_PASSES, figures, needs_cupti
-from harness import BUILD, ROOT, analyze, kernel_counts, losses, outside_tool, profile, query, run, scalar
+from harness import (
+    BUILD,
+    ROOT,
+    analyze,
+    kernel_counts,
+    losses,
+    outside_tool,
+    profile,
+    query,
+    run,
+    scalar,
+    unsanitized,
+)
 
 pytestmark = needs_cupti
 SOURCE = ROOT / "tests" / "programs" / "sampled_kernels.cu"
@@ -83,6 +95,7 @@ def reasons(capture):
     return " ".join(reason for kind, _, reason in losses(capture) if kind == "samples-lost")
 
 
+@unsanitized("sanitizers refuse CUPTI's RTLD_DEEPBIND")
 def test_lines_instructions_and_stalls(play):
     # More addresses than one fetch holds, and a CUPTI that gives its totals unasked.
     capture = play(f"for _ in range(1100): {LAUNCH}", "launch('root')", quirks="all-reasons")
@@ -105,6 +118,7 @@ def test_lines_instructions_and_stalls(play):
     assert (root["line"], root["stall"]) == (line("root"), "waiting for an earlier result")
 
 
+@unsanitized("sanitizers refuse CUPTI's RTLD_DEEPBIND")
 def test_without_nvdisasm_cupti_gives_the_lines(play):
     capture = play(LAUNCH, disassembler="absent")
     assert "nvdisasm was not found" in reasons(capture)

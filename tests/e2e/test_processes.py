@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import RAFTER, ROOT, analyze, losses, profile, query, rafter, run, scalar
+from harness import RAFTER, ROOT, analyze, losses, profile, query, rafter, run, scalar, unsanitized
 
 NVTX = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
 needs_nvtx = pytest.mark.skipif(
@@ -64,6 +64,7 @@ def test_a_child_whose_environment_is_cleared_by_a_bare_system_call_is_reported(
     assert losses(without_gpu) == []
 
 
+@unsanitized("GCC's and Clang's runtimes cannot share a process")
 def test_address_sanitizer_with_options_of_its_own(tmp_path):
     sanitized = compiled(tmp_path, "process_scenarios", "-fsanitize=address")
     capture, _ = profile(tmp_path, "env", "ASAN_OPTIONS=detect_leaks=0", sanitized, "plain")
@@ -82,6 +83,7 @@ def test_annotations_in_a_signal_handler(tmp_path, app):
 @pytest.mark.parametrize(
     ("launcher", "flags"), [([], []), (["env", "RANK=0", "WORLD_SIZE=1"], ["--range", "window"])]
 )
+@unsanitized("the sanitizer allocates")
 def test_a_first_annotation_in_a_signal_handler_allocates_nothing(tmp_path, api, launcher, flags):
     app = compiled(tmp_path, "first_in_handler", api)
     run(app)
@@ -98,6 +100,7 @@ def test_a_signal_handler_that_jumps_out_of_an_annotation(tmp_path, app):
 
 
 @pytest.mark.parametrize("when", ["lock-first", "lock-later"])
+@unsanitized("the sanitizer's shadow memory is too large to lock")
 def test_mlockall_leaves_the_unused_pool_alone(tmp_path, app, when):
     if run(app, when, status=None).returncode:
         pytest.skip("this user may not lock its memory")
@@ -134,6 +137,7 @@ def test_every_way_to_start_a_child_is_followed(tmp_path, app):
     assert (counts(capture), losses(capture)) == ({"work": 12 * 10}, [])
 
 
+@unsanitized("the sanitizer needs its own options")
 def test_a_childs_own_lists_are_kept(tmp_path):
     own = ["LD_PRELOAD=libm.so.6", "OPENCL_LAYERS=mine.so", "ASAN_OPTIONS=a=1", "B=2"]
     _, result = profile(tmp_path, "env", "-i", *own, shutil.which("env"), flags=["-q"])
@@ -168,6 +172,7 @@ def test_a_command_that_runs_elsewhere_is_reported(tmp_path, launcher, command, 
     assert "another host" in the_loss(capture) if is_lost else losses(capture) == []
 
 
+@unsanitized("the sanitizer's shadow memory does not fit")
 def test_an_address_space_smaller_than_the_pool(tmp_path, app):
     capture, _ = profile(tmp_path, "prlimit", "--as=120000000", app, "plain", flags=["-q"])
     assert (counts(capture), losses(capture)) == ({"work": 10}, [])
@@ -288,6 +293,7 @@ def test_nvtx_payloads(tmp_path):
     assert json.loads(long[2])["(cut short)"] and set(json.loads(long[2])["value"]) == {0}
 
 
+@unsanitized("the sanitizer looks up its functions with dlsym")
 def test_a_preloaded_wrapper_of_dlsym_does_not_make_exec_call_itself(tmp_path):
     wrapper = compiled(tmp_path, "dlsym_wrapper", "-shared", "-fPIC")
     _, result = profile(tmp_path, "sh", "-c", "env echo started", env={"LD_PRELOAD": wrapper})

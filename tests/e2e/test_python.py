@@ -1,6 +1,7 @@
 """The Python package, as the build leaves it."""
 
 import json
+import os
 import sys
 from textwrap import dedent
 
@@ -22,6 +23,9 @@ from harness import (
 from python_program import training
 
 PATH = {"PYTHONPATH": BUILD / "python"}
+# Loaded only with the package, a sanitizer would free what the C library had allocated.
+if runtime := os.environ.get("RAFTER_SANITIZER_RUNTIME"):
+    PATH["LD_PRELOAD"] = runtime
 OPENCL = f"import ctypes; launch = ctypes.CDLL({str(program('libopencl_library.so'))!r}).launch\n"
 
 

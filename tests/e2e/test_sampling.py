@@ -28,6 +28,7 @@ from harness import (
     rafter,
     run,
     scalar,
+    unsanitized,
 )
 
 RECORDING = FIXTURES / "sampling" / "transformer.txt.gz"
@@ -557,9 +558,7 @@ def test_no_sampler_starts_when_it_is_off_or_without_cuda(tmp_path):
     assert losses(capture) == [] and not machine.logged("enable")
 
 
-@pytest.mark.skipif(
-    bool(os.environ.get("RAFTER_SANITIZER")), reason="sanitizers refuse CUPTI's RTLD_DEEPBIND"
-)
+@unsanitized("sanitizers refuse CUPTI's RTLD_DEEPBIND")
 def test_every_chip_has_its_counters_in_sets_of_one_pass():
     """With the real CUPTI, whose host API needs no GPU."""
     chips = [chip for chip in run(program("cupti_counters")).stdout.split() if not chip.startswith("GV")]
