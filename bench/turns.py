@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import random
 import signal
 import statistics
 import subprocess
@@ -92,7 +93,8 @@ def _run_once(variants: dict[str, Variant], rounds: int, seconds: float, folder:
         for turn in itertools.count():
             if turn >= warm_up + rounds and time.monotonic() >= end:
                 break
-            for name, ask, answer in channels[:: 1 if turn % 2 else -1]:
+            # In any fixed order, some variants would always follow the same other, or themselves.
+            for name, ask, answer in random.sample(channels, len(channels)):
                 print(file=ask, flush=True)
                 nanoseconds = float(answer.readline())
                 if turn >= warm_up:
@@ -126,6 +128,6 @@ def report(what: str, value: float, limit: float, times: Times | None = None) ->
         f"{name} {statistics.median(values):,.1f} ns" for name, values in (times or {}).items()
     )
     print(
-        f"{'ok  ' if value <= limit else 'MISS'} {what}: {value:.3f} (at most {limit:.3g})  {medians}",
+        f"{'ok  ' if value <= limit else 'MISS'} {what}: {value:.3f} (at most {limit:.4g})  {medians}",
         flush=True,
     )

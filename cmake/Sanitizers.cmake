@@ -45,7 +45,6 @@ function(rafter_adjust_for_sanitizer)
     target_link_options(fuzzer PRIVATE -static-libsan)
     # Loaded only with the collector, the runtime would replace operator new for some of a program's libraries.
     target_link_options(rafter_preload PRIVATE "LINKER:--no-as-needed,${RAFTER_SANITIZER_RUNTIME},--as-needed")
-    set_target_properties(rafter_preload rafter_inject PROPERTIES INSTALL_RPATH "${runtime_folder}")
     # Tests take it for a library with no lines of the user's.
     target_compile_options(opencl_library PRIVATE -g0)
   else()

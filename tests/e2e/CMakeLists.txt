@@ -3,6 +3,11 @@ find_program(RAFTER_PYTEST NAMES pytest-3 pytest REQUIRED)
 
 set(environment "RAFTER_BUILD=${PROJECT_BINARY_DIR}" "RAFTER_SANITIZER=${RAFTER_SANITIZER}"
   "RAFTER_SANITIZER_RUNTIME=${RAFTER_SANITIZER_RUNTIME}" PYTHONDONTWRITEBYTECODE=1)
+if(RAFTER_SANITIZER_RUNTIME)
+  # An installed collector has no search path.
+  cmake_path(GET RAFTER_SANITIZER_RUNTIME PARENT_PATH runtime_folder)
+  list(APPEND environment "LD_LIBRARY_PATH=${runtime_folder}")
+endif()
 file(GLOB modules CONFIGURE_DEPENDS test_*.py)
 foreach(module IN LISTS modules)
   get_filename_component(name "${module}" NAME_WE)

@@ -95,7 +95,6 @@ def reasons(capture):
     return " ".join(reason for kind, _, reason in losses(capture) if kind == "samples-lost")
 
 
-@unsanitized("sanitizers refuse CUPTI's RTLD_DEEPBIND")
 def test_lines_instructions_and_stalls(play):
     # More addresses than one fetch holds, and a CUPTI that gives its totals unasked.
     capture = play(f"for _ in range(1100): {LAUNCH}", "launch('root')", quirks="all-reasons")

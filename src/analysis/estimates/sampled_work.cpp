@@ -137,9 +137,11 @@ std::unordered_map<int64_t, KernelClues> load_clues(capture::Capture& capture,
           if (kernel == clues.end()) return;
           std::optional<InstructionMix>& code = kernel->second.code;
           if (!code) code.emplace();
-          code->add(row.text(1), *row.real(2), row.real(4).value_or(*row.real(2)));
+          // The FP64 pipe is as busy when threads are predicated off, so the weights do not fit its counter.
+          const bool is_fp64 = row.text(1).starts_with('D');
+          code->add(row.text(1), *row.real(2), *row.real(row.real(4) && !is_fp64 ? 4 : 2));
           if (row.real(5)) code->back_to_back = code->back_to_back.value_or(0) + *row.real(5);
-          code->has_predicated_fp64 |= row.text(1).starts_with('D') && row.real(3) > 0;
+          code->has_predicated_fp64 |= is_fp64 && row.real(3) > 0;
         });
   }
   if (capture.row_count("pc_samples") == 0) return clues;
