@@ -52,6 +52,8 @@ int own_process_id();
 int usable_cores();
 // Lets other threads go before this one, for the rest of its life.
 void lower_thread_priority();
+// Gives the system the memory that has been freed. DuckDB has an allocator of its own, and cannot reuse it.
+void release_freed_memory();
 // Empty where the system does not know Linux's numbers.
 std::string linux_signal_name(int64_t signal);
 

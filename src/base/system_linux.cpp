@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
@@ -90,6 +91,8 @@ void allow_restart_on_port(uintptr_t socket) {
 int own_process_id() { return ::getpid(); }
 
 // On Linux, this is of the calling thread alone.
+void release_freed_memory() { ::malloc_trim(0); }
+
 void lower_thread_priority() {
   constexpr int kNiceness = 10;
   ::setpriority(PRIO_PROCESS, 0, std::max(::getpriority(PRIO_PROCESS, 0), kNiceness));

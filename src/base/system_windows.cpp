@@ -102,6 +102,8 @@ void allow_restart_on_port(uintptr_t /*socket*/) {}
 
 int own_process_id() { return static_cast<int>(::GetCurrentProcessId()); }
 
+void release_freed_memory() { ::HeapCompact(::GetProcessHeap(), 0); }
+
 void lower_thread_priority() { ::SetThreadPriority(::GetCurrentThread(), THREAD_PRIORITY_LOWEST); }
 
 int usable_cores() { return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1); }

@@ -72,51 +72,52 @@ class Import : public Command {
   }
 
   void merge() const {
-    import::merge_captures(sources_, output_, [&](auto& writer, auto ranks) {
+    const auto finish = [&](auto& writer, auto ranks) {
       analysis::finish_part(output_, writer, std::move(ranks), true);
-  });
-}
+    };
+    import::merge_captures(sources_, output_, finish);
+  }
 
   void convert() const {
-  capture::PartWriter writer(output_, 0);
-  int ranked = 0;
-  capture::Rebase counter(
-      writer, {.process = [&](const capture::Process& process) { ranked += process.rank.has_value(); }});
-  if (scope_.nodes) {
-    import::read_nodes(nodes(), counter);
-  } else if (const auto ranks = import::rank_folders(sources_[0]); sources_.size() == 1 && !ranks.empty()) {
-    import::read_nodes(ranks, counter);
-  } else {
-    capture::Tables tables(counter);
-    import::read_together({sources_.begin(), sources_.end()}, tables);
-    tables.flush();
+    capture::PartWriter writer(output_, 0);
+    int ranked = 0;
+    capture::Rebase counter(
+        writer, {.process = [&](const capture::Process& process) { ranked += process.rank.has_value(); }});
+    if (scope_.nodes) {
+      import::read_nodes(nodes(), counter);
+    } else if (const auto ranks = import::rank_folders(sources_[0]); sources_.size() == 1 && !ranks.empty()) {
+      import::read_nodes(ranks, counter);
+    } else {
+      capture::Tables tables(counter);
+      import::read_together({sources_.begin(), sources_.end()}, tables);
+      tables.flush();
+    }
+    analysis::finish_part(output_, writer, {}, ranked > 1);
+    capture::Manifest manifest = capture::Manifest::create();
+    manifest.write(output_);
+    // A report of summaries must not have to read the events for these.
+    const auto capture = import::open_capture(output_);
+    if (ranked < 2 && analysis::event_count(*capture) <= analysis::kMostEventsReadWhole) return;
+    const analysis::Selection whole(*capture, {});
+    manifest.start_ns = whole.start_ns();
+    manifest.end_ns = whole.end_ns();
+    manifest.write(output_);
   }
-  analysis::finish_part(output_, writer, {}, ranked > 1);
-  capture::Manifest manifest = capture::Manifest::create();
-  manifest.write(output_);
-  // A report of summaries must not have to read the events for these.
-  const auto capture = import::open_capture(output_);
-  if (ranked < 2 && analysis::event_count(*capture) <= analysis::kMostEventsReadWhole) return;
-  const analysis::Selection whole(*capture, {});
-  manifest.start_ns = whole.start_ns();
-  manifest.end_ns = whole.end_ns();
-  manifest.write(output_);
-}
 
-std::vector<fs::path> nodes() const {
-  if (sources_.size() > 1) fail("--nodes takes the one folder that holds the nodes' workloads.");
-  std::vector<fs::path> folders = import::node_folders(sources_[0], scope_);
-  if (folders.empty()) fail("--nodes: {} holds no ROCm Compute Profiler workload.", sources_[0]);
-  return folders;
-}
+  std::vector<fs::path> nodes() const {
+    if (sources_.size() > 1) fail("--nodes takes the one folder that holds the nodes' workloads.");
+    std::vector<fs::path> folders = import::node_folders(sources_[0], scope_);
+    if (folders.empty()) fail("--nodes: {} holds no ROCm Compute Profiler workload.", sources_[0]);
+    return folders;
+  }
 
-import::Scope scope_;
-Words sources_;
-std::string output_;
-bool with_source_ = false;
-};  // namespace
+  import::Scope scope_;
+  Words sources_;
+  std::string output_;
+  bool with_source_ = false;
+};
 
-}  // namespace rafter::cli
+}  // namespace
 
 std::unique_ptr<Command> import_command() { return std::make_unique<Import>(); }
 

@@ -21,14 +21,7 @@ bool is_long(const Selection& selection) {
   if (capture.detail == Detail::events || capture.row_count("counters") > 0 || selection.has_disturbed())
     return false;
   if (capture.detail == Detail::summaries && capture.row_count("processes") < 2) return true;
-  int64_t in_files = 0;
-  for (const capture::Part& part : capture.attached()) {
-    for (const capture::Part::File& file : part.files)
-      in_files += std::ranges::count(kEventTables, file.table) * file.rows;
-  }
-  // Rows that are in memory already would be scanned whole for each chapter.
-  const int64_t events = event_count(capture);
-  if (events > kMostEventsReadWhole && 2 * in_files >= events) return true;
+  if (event_count(capture) > kMostEventsReadWhole) return true;
   constexpr auto kMostKernelNames = static_cast<int64_t>(kMostNames);
   if (capture.row_count("dispatches") <= kMostKernelNames) return false;
   return capture.database()

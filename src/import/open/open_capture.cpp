@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "capture/segments/absences.h"
 #include "capture/segments/native.h"
@@ -167,6 +168,7 @@ std::unique_ptr<capture::Capture> open_capture(const fs::path& source, const Sco
     read_nodes(nodes, *capture);
   } else {
     importer_for(source).read(source, tables);
+    release_freed_memory();
   }
   tables.flush();
   capture->publish(condition);
