@@ -86,8 +86,7 @@ def known_work(folder: Path) -> list[Figure]:
             (f"{name}, error of flops", abs(places[name]["flops"] / known["chain_flops"] - 1), 0.05)
             for name in ("fp32_chain", "fp64_chain")
         ),
-        ("triad, true flops / their upper bound", known["triad_flops"] / triad["flops"], 1),
-        ("triad, not marked as an upper bound", triad["flops_bound"] != "upper", 0),
+        ("triad, error of flops", abs(triad["flops"] / known["triad_flops"] - 1), 0.05),
         ("triad, error of dram_bytes", abs(triad["dram_bytes"] / known["triad_bytes"] - 1), 0.05),
     ]
 

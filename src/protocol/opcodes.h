@@ -24,8 +24,10 @@ inline constexpr Opcode kOpcodes[] = {{0x2b, "DFMA"},   {0x29, "DADD"},   {0x28,
                                       {0x30, "HADD2"},  {0x32, "HMUL2"},  {0x3c, "HMMA"},
                                       {0x37, "IMMA"},   {0x3d, "BMMA"},   {0x3f, "DMMA"},
                                       {0x7a, "QMMA"},   {0x1f0, "HGMMA"}, {0x1f1, "IGMMA"},
-                                      {0x1f2, "BGMMA"}, {0x1f3, "QGMMA"}, {kConversion, "HADD2.F32"}};
+                                      {0x1f2, "BGMMA"}, {0x1f3, "QGMMA"}, {kConversion, "HADD2.F32"},
+                                      {0x24, "IMAD"}};
 
+// The records of older captures end before the count of IMAD.
 struct KernelOpcodes {
   static constexpr Kind kKind = Kind::kernel_opcodes;
   struct Count {
@@ -40,7 +42,6 @@ struct KernelOpcodes {
   Header header;
   StringId kernel;
   std::array<Count, std::size(kOpcodes)> counts;
-  // The records of older captures end before these.
   std::array<Weight, std::size(kOpcodes)> weights;
 };
 

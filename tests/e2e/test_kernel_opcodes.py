@@ -9,7 +9,7 @@ from harness import outside_tool, program, query, run
 
 pytestmark = needs_cupti
 
-ARITHMETIC = re.compile(r"[DF](FMA|ADD|MUL)|DSETP|H(FMA|ADD|MUL)2|.*MMA")
+ARITHMETIC = re.compile(r"[DF](FMA|ADD|MUL)|DSETP|H(FMA|ADD|MUL)2|.*MMA|IMAD")
 
 
 def disassembled(cubin):
@@ -56,7 +56,10 @@ def test_the_counts_are_those_of_nvdisasm(tmp_path, arch):
 def test_loops_weigh_more_and_only_independent_instructions_come_back_to_back(tmp_path, arch):
     launches = "launch('side_by_side'); launch('one_after_another')"
     capture, _ = play(tmp_path, load(program(f"arithmetic_{arch}.cubin")), launches)
-    rows = query(capture, "SELECT kernel, opcode, weight, back_to_back FROM kernel_opcodes ORDER BY ALL")
+    rows = query(
+        capture,
+        "SELECT kernel, opcode, weight, back_to_back FROM kernel_opcodes WHERE opcode <> 'IMAD' ORDER BY ALL",
+    )
     # Turing's pipe has no halves, so its compiler leaves two cycles between any two.
     assert rows == [
         ("one_after_another", "FFMA", 2 * 320, 0),

@@ -18,7 +18,7 @@ constexpr double kMostCyclesOfPackedFp16 = 3;
 // An H200's tensor pipe was busy 1.5 times as long with Ampere's matrix instructions, and twice with
 // Turing's.
 constexpr double kRateOfOlderInstructions = 1 / 1.5, kRateOfOldestInstructions = 0.5;
-// A product that fits its tiles keeps the tensor pipe busy for little more than its shapes need.
+// A product that fits its tiles keeps its pipe busy for little more than its shapes need.
 constexpr double kLeastPadding = 1.15;
 // With this many running samples of a pipe, its share of FMAs is known to a tenth.
 constexpr double kFewestRunningSamples = 100;
@@ -27,11 +27,11 @@ constexpr double kFewestSamplesToGuess = 25;
 // If this many samples have no matrix instruction, the kernel has none that matters.
 constexpr double kSamplesToRuleOut = 1000;
 // An FP32 instruction takes the light half of the FMA pipe unless that is busy, so the other half gets at
-// most as many. The code shows which instructions find it busy with the same warp's. Without the code, the
-// heavy half is taken to get this much of the light half's in an idle pipe.
-constexpr double kHeavyShareWhenIdle = 0.12;
-// From this load on, the warps also get in each other's way.
-constexpr double kCrowdedPipe = 0.4;
+// most as many. Where the code is unknown, it is taken to get about an eighth of that in an idle pipe, and
+// all of it from this load on.
+constexpr double kHeavyShareWhenIdle = 0.12, kLoadThatFillsBothHalves = 0.4;
+// Integer multiplies may run this many times more often than their place in the code suggests.
+constexpr double kMarginOfMultiplies = 2;
 // No counter tells how many threads are on in an FP64 instruction. The error bar reaches down to these
 // shares.
 constexpr double kLanesOn = 0.9, kLanesOnWithPredicates = 0.5;
@@ -128,6 +128,9 @@ class Conversion {
     const Bounded most = uses_tensor_pipe_ ? at_some_rate(as_matrix) : product.format ? as_fp32_ : as_fp64_;
     if (product.flops > most.high || (product.may_do_less && !uses_tensor_pipe_)) return false;
     if (uses_tensor_pipe_ && most.low > kLeastPadding * product.flops) return false;
+    if (!uses_tensor_pipe_ && product.format && knows_weights() &&
+        2 * fp32_instructions(0).value * share_of_fp32_rate(0).value > kLeastPadding * product.flops)
+      return false;
     Bounded& done = uses_tensor_pipe_ ? matrix : product.format ? result_.fp32 : result_.fp64;
     done.value = done.low = product.flops;
     if (product.may_do_less)
@@ -167,9 +170,7 @@ class Conversion {
     } else if (load > kBusyPipe && sampled) {
       done = multiplied(as_fp32_, *sampled);
     } else if (counts_[kLightFmaThreads].high > 0 && (clues_.code || !uses_tensor_pipe_)) {
-      const double filled = std::clamp(
-          heavy_share_in_code() ? (load - kCrowdedPipe) / (kBusyPipe - kCrowdedPipe) : load / kCrowdedPipe,
-          0.0, 1.0);
+      const double filled = knows_weights() ? 0 : std::min(load / kLoadThatFillsBothHalves, 1.0);
       result_.fp32_as_fmas = fp32_instructions(filled) * 2;
       done = multiplied(result_.fp32_as_fmas, share_of_fp32_rate(filled));
       if (!clues_.code) return;
@@ -181,24 +182,30 @@ class Conversion {
     result_.from_instructions += done.value;
   }
 
-  // For each instruction of the light half.
-  std::optional<double> heavy_share_in_code() const {
-    const auto& code = clues_.code;
-    if (!code || !code->back_to_back) return std::nullopt;
-    return std::clamp(*code->back_to_back / std::max(code->fp32.arithmetic() - *code->back_to_back, 1.0), 0.0,
-                      1.0);
+  bool knows_weights() const { return clues_.code && clues_.code->back_to_back; }
+
+  // The heavy half's FP32 instructions for each of the light half's. The code shows those that a warp sends
+  // there by itself. Warps that get in each other's way send more, and integer multiplies cannot explain
+  // them.
+  double heavy_share_in_code() const {
+    const InstructionMix& code = *clues_.code;
+    const double fp32 = code.fp32.arithmetic();
+    const double alone = *code.back_to_back / std::max(fp32 - *code.back_to_back, 1.0);
+    const double others = kMarginOfMultiplies * (code.integer_multiplies + code.fp16.all());
+    const double at_least = fmas_.value * fp32 / (fp32 + others);
+    return std::max(alone, at_least / std::max(counts_[kLightFmaInstructions].value, 1.0) - 1);
   }
 
   // For each thread. Integer multiplies use only the heavy half of the pipe.
   Bounded fp32_instructions(double filled) const {
     const Bounded &light = counts_[kLightFmaThreads], &light_warps = counts_[kLightFmaInstructions];
     const double most = std::min(light.value, kLanes * std::max(fmas_.value - light_warps.value, 0.0));
-    const std::optional<double> in_code = heavy_share_in_code();
-    const double when_idle = in_code ? std::min(*in_code * light.value, most) : kHeavyShareWhenIdle * most;
-    Bounded all{light.value + std::lerp(when_idle, most, filled), light.low,
+    const double heavy = knows_weights() ? std::min(heavy_share_in_code() * light.value, most)
+                                         : most * std::lerp(kHeavyShareWhenIdle, 1.0, filled);
+    Bounded all{light.value + heavy, light.low,
                 std::min(2 * light.high, light.high + kLanes * std::max(fmas_.high - light_warps.low, 0.0))};
     if (const InstructionMix::Pipe& pipe = clues_.sampled.fp32;
-        !in_code && pipe.arithmetic() >= kFewestSamplesToGuess && light_warps.value > 0) {
+        !knows_weights() && pipe.arithmetic() >= kFewestSamplesToGuess && light_warps.value > 0) {
       const double warps = fmas_.value * pipe.arithmetic() / pipe.all();
       all.value = std::clamp(warps * light.value / light_warps.value, light.value, light.value + most);
     }

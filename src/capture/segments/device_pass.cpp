@@ -184,7 +184,7 @@ std::string DevicePass::label(protocol::StringId name) {
 }
 
 void DevicePass::write_opcodes(std::string_view record) {
-  if (record.size() < offsetof(protocol::KernelOpcodes, weights)) return;
+  if (record.size() <= offsetof(protocol::KernelOpcodes, counts)) return;
   protocol::KernelOpcodes code{};
   std::memcpy(&code, record.data(), std::min(record.size(), sizeof code));
   for (size_t at = 0; at < code.counts.size(); ++at) {

@@ -10,7 +10,7 @@ namespace {
 using protocol::kOpcodes;
 
 constexpr uint64_t kCallToOtherFunction = 0x143, kBranch = 0x147;
-constexpr uint64_t kFmul = 0x20, kFadd = 0x21, kFfma = 0x23;
+constexpr uint64_t kFmul = 0x20, kFadd = 0x21, kFfma = 0x23, kImad = 0x24, kImadWide = 0x25, kImadHigh = 0x27;
 // The light half of the FMA pipe has 16 lanes.
 constexpr int64_t kCyclesInLightHalf = 2;
 // Predicates mostly guard rare cases, such as denormal numbers. These were fitted to exact counts.
@@ -20,6 +20,7 @@ constexpr uint32_t kPredicatedWeight = 1, kPlainWeight = 10, kLoopFactor = 32;
 constexpr auto kOpcodePlaces = [] {
   std::array<uint8_t, protocol::kConversion + 1> places{};
   for (size_t at = 0; at < std::size(kOpcodes); ++at) places[kOpcodes[at].number] = at + 1;
+  places[kImadWide] = places[kImadHigh] = places[kImad];
   return places;
 }();
 
