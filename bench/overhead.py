@@ -146,7 +146,7 @@ def torch_step() -> None:
         "nsys": Variant([nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", *TRAIN, "turns"]),
         "torch.profiler": Variant([*TRAIN, "turns", "--torch-profiler"]),
     }
-    times = take_turns(variants, 60, restarts=3)
+    times = take_turns(variants, 30, copies=7)
     slowdown = {
         name: paired({"it": times[name], "bare": times["bare"]}, lambda t: t["it"] / t["bare"])
         for name in times

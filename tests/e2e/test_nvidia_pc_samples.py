@@ -230,6 +230,7 @@ def test_a_failure_is_named_and_leaves_the_trace_whole(play, settings, said):
     assert said in reasons(capture) and kernel_counts(capture) == {"other": 3}
 
 
+@unsanitized("sanitizers refuse CUPTI's RTLD_DEEPBIND")
 def test_damaged_files_cost_only_what_they_held(play):
     folder = "Path(os.environ['RAFTER_PC_FOLDER'])"
     capture = play(
