@@ -1,6 +1,7 @@
 """Host samples, against the delays that programs measure for themselves."""
 
 import json
+import os
 from collections import Counter
 
 import pytest
@@ -9,6 +10,8 @@ from stack_tables import PROGRAMS, PYTHONS, frames_in, marked_lines, python, rea
 
 LIBRARY = program("libopencl_library.so")
 POINTS = 0.05
+# There the sampler runs only while the program does not.
+ONE_CORE = ["taskset", "-c", min(os.sched_getaffinity(0))]
 
 
 def sampled(capture, key):
@@ -49,10 +52,14 @@ def test_a_native_program_has_its_delays_by_line_and_state(tmp_path, name):
     assert losses(capture) == []
 
 
-@pytest.mark.parametrize("version", PYTHONS)
-def test_a_python_program_has_its_delays_by_function_and_state(tmp_path, version):
+@pytest.mark.parametrize(
+    ("version", "launcher"), [*((version, []) for version in PYTHONS), ("3.14", ONE_CORE)]
+)
+def test_a_python_program_has_its_delays_by_function_and_state(tmp_path, version, launcher):
     (tmp_path / "slow_module.py").write_text("import time\ntime.sleep(0.025)\n")
-    capture, result = profile(tmp_path, python(version), PROGRAMS / "python_delays.py", LIBRARY, tmp_path)
+    capture, result = profile(
+        tmp_path, *launcher, python(version), PROGRAMS / "python_delays.py", LIBRARY, tmp_path
+    )
 
     def delay(frames, state):
         own = frames_in(frames, "python_delays.py")

@@ -301,3 +301,24 @@ def test_tables_read_in_place_equal_those_written_to_parquet(tmp_path):
     sql = "SELECT count(*), sum(hash(marks) % 99991), last(time_ns ORDER BY time_ns) FROM marks"
     assert query(trace, sql) == query(tmp_path / "capture", sql)
     assert query(trace, "SELECT time_ns FROM marks LIMIT 1 OFFSET 269999") == [(269_999_000,)]
+
+
+def test_kernels_are_stored_by_queue_and_time_with_their_own_columns(tmp_path):
+    given = [("c", 2, 30), ("a", 1, 20), ("d", 2, 40), ("b", 2, 10), ("e", 1, 5)]
+    events = [
+        {
+            "ph": "X",
+            "cat": "kernel",
+            "name": name,
+            "pid": 0,
+            "tid": queue,
+            "ts": start,
+            "dur": ord(name) / 100,
+            "args": {"device": 0, "stream": queue},
+        }
+        for name, queue, start in given
+    ]
+    (tmp_path / "trace.json").write_text(json.dumps({"schemaVersion": 1, "traceEvents": events}))
+    rafter("import", tmp_path / "trace.json", "-o", tmp_path / "capture")
+    stored = query(tmp_path / "capture", "SELECT kernel, end_ns - start_ns FROM dispatches")
+    assert stored == [(name, 10 * ord(name)) for name in "eabcd"]

@@ -1,1 +1,1 @@
-rafter_library(rafter_inject_runtime rafter_annotate)
+rafter_library(rafter_inject_runtime rafter_annotate rafter_utfcpp)

@@ -1,5 +1,6 @@
 // NVTX needs no GPU and no CUPTI: each library that uses it hands over its own table of functions to fill.
 #include <alloca.h>
+#include <utf8/unchecked.h>
 
 #include <cwchar>
 #include <span>
@@ -31,9 +32,7 @@ auto with_name(const char* text, auto use) { return use(text ? text : ""); }
     if (end - text > static_cast<ptrdiff_t>(protocol::kMaxText)) break;
     const auto point =
         static_cast<uint32_t>(character) > 0x10FFFF ? 0xFFFD : static_cast<uint32_t>(character);
-    const int trailing = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    *end++ = static_cast<char>(trailing == 0 ? point : (0xFF80 >> trailing) | (point >> 6 * trailing));
-    for (int index = trailing; index-- > 0;) *end++ = static_cast<char>(0x80 | ((point >> 6 * index) & 0x3F));
+    end = utf8::unchecked::append(point, end);
   }
   *end = '\0';
   return use(text);

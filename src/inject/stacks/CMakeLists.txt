@@ -1,1 +1,1 @@
-rafter_library(rafter_inject_runtime)
+rafter_library(rafter_inject_runtime rafter_utfcpp)

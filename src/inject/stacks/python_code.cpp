@@ -1,5 +1,7 @@
 #include "inject/stacks/python_code.h"
 
+#include <utf8/unchecked.h>
+
 #include <algorithm>
 #include <string_view>
 
@@ -14,10 +16,8 @@ constexpr size_t kLargestLineTable = 16 << 20;
 void append_utf8(std::string& text, uint32_t character) {
   // Python keeps the bytes of a file name that is not UTF-8 as these surrogates.
   const bool is_raw_byte = character >= 0xdc80 && character <= 0xdcff;
-  if (character < 0x80 || is_raw_byte) return text.push_back(static_cast<char>(character));
-  int following = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-  text += static_cast<char>(0xff80 >> following | character >> 6 * following);
-  while (following-- > 0) text += static_cast<char>(0x80 | (character >> 6 * following & 0x3f));
+  if (is_raw_byte) return text.push_back(static_cast<char>(character));
+  utf8::unchecked::append(character, std::back_inserter(text));
 }
 
 std::optional<std::string> read_string(const Interpreter& python, uintptr_t string, Memory memory) {

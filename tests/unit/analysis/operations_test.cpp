@@ -73,6 +73,9 @@ TEST(Operations, TheCodeTellsHowMuchFp32WorkTheHeavyHalfDoes) {
   // The gradient of a max pool has one addition among hundreds of integer multiplies.
   const Sampled pool{456'910, 108'496'196, 12'042'784, 3'272'408, 0, 0};
   expect_holds(convert(pool, {{{"FADD", 320}}}, nullptr, 0, 26'276).all(), 12'176'832, 0.05);
+  // A triad has one FMA, and three integer multiplies for its addresses.
+  const Sampled triad{588'324, 16'776'494, 132'633'152, 4'144'790, 0, 0};
+  expect_holds(convert(triad, {{{"FFMA", 10}}}, nullptr, 0, 30).all(), 2.0 * (1 << 27), 0.02);
   // Each FMA of a chain waits for the last, so only other warps can keep the light half busy.
   const Sampled chain{268'184, 134'285'276, 2'164'121'755, 67'628'800, 0, 0};
   expect_holds(convert(chain, {{{"FFMA", 81'920}}}, nullptr, 0, 30).all(), 2.0 * 4096 * (1 << 20), 0.01);
