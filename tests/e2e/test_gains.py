@@ -138,6 +138,18 @@ def test_gaps_in_numbered_ranges_have_one_cause(name, tmp_path):
     assert finding["evidence"]["range"] == (name or "ProfilerStep#{}").format("*")
 
 
+def test_a_stall_is_not_credited_with_the_launches_of_its_line(tmp_path):
+    def step(gpu, stall_us):
+        with gpu.inside("model.py(10): forward", "python_function"):
+            for layer in range(20):
+                gpu.host(150 + stall_us * (layer == 10))
+                gpu.launch("layer", 20)
+
+    faulty, twin = (Machine().run(lambda gpu, _, us=us: step(gpu, us)) for us in (4000, 0))
+    finding = check_finding(analyze(faulty.save(tmp_path / "trace.json")), "idle-gap", faulty, twin)
+    assert finding["evidence"]["line"] == 10
+
+
 def test_a_sample_of_a_long_run_keeps_its_rare_slow_steps(tmp_path):
     faulty, twin = (
         Machine().run(lambda gpu, number, fixed=fixed: rare_idle_gap(gpu, fixed, number), 500)

@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from harness import COLLECTOR, RAFTER, losses, profile, program, query, run, scalar
+from harness import COLLECTOR, RAFTER, losses, profile, program, query, run, scalar, unsanitized
 from rocm_machine import Machine
 from stack_tables import PROGRAMS, PYTHONS, frames_in, marked_lines, python, read_stacks
 
@@ -105,6 +105,7 @@ def test_a_forked_child_has_old_and_new_stacks(tmp_path):
     assert scalar(capture, "SELECT count(DISTINCT process_id) FROM allocations") == 2
 
 
+@unsanitized("the sanitizer warns of swapcontext")
 def test_fibers_and_threads_have_their_own_stacks(tmp_path):
     found = functions_by_size(profile(tmp_path, SCENARIOS, "elsewhere")[0])
     assert [functions[functions.index("allocate") + 1] for _, functions in found] == [

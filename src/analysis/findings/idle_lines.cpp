@@ -88,6 +88,7 @@ std::vector<Cause> take_causes(Shares& shares, const std::function<std::string(c
 }
 
 // The host no longer does these things at these lines, also where the device was still busy meanwhile.
+// What it does there for less than a gap that counts is the cost of launching, which stays.
 replay::Fix without_cause(const code::Stacks& stacks, const Cause& cause) {
   // Samples are too few to tell these three apart at every call.
   const auto kind = [](Doing doing) {
@@ -99,7 +100,7 @@ replay::Fix without_cause(const code::Stacks& stacks, const Cause& cause) {
                         [gone, kind](code::LineIndex line, Doing doing) {
                           return gone.contains({line, kind(doing)});
                         },
-                    .shortest_ns = code::IdleTime::kLongGapNs}}};
+                    .shortest_ns = kShortGapNs}}};
 }
 
 Finding describe(const Activity& activity, const Cause& cause, const IdleWording& wording,
