@@ -6,7 +6,8 @@ target_link_libraries(fuzzer PRIVATE rafter_import_formats rafter_import_table r
 
 # The rest of those libraries is slow to compile.
 target_sources(fuzzer PRIVATE "${PROJECT_SOURCE_DIR}/src/gpu/ceilings/cache_file.cpp"
-                              "${PROJECT_SOURCE_DIR}/src/inject/cuda/cubin.cpp")
+                              "${PROJECT_SOURCE_DIR}/src/inject/cuda/cubin.cpp"
+                              "${PROJECT_SOURCE_DIR}/src/inject/cuda/sass.cpp")
 foreach(name IN ITEMS encoding outline slices event_block)
   target_sources(fuzzer PRIVATE "${PROJECT_SOURCE_DIR}/src/analysis/tracks/${name}.cpp")
 endforeach()

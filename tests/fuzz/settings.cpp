@@ -4,6 +4,7 @@
 #include "counters/exact/request.h"
 #include "gpu/ceilings/cache_file.h"
 #include "inject/cuda/cubin.h"
+#include "inject/cuda/sass.h"
 #include "targets.h"
 
 namespace rafter::fuzz {
@@ -50,6 +51,7 @@ void read_cubin(std::string_view input) {
   for (uint32_t symbol = 0; symbol < cubin.symbol_count(); ++symbol)
     require(is_inside(cubin.name(symbol)), "a name lies inside its module");
   cubin.callers();
+  for (const uint32_t architecture : {75, 90}) inject::cuda::opcodes_in(input, architecture, false);
 }
 
 }  // namespace rafter::fuzz

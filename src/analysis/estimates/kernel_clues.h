@@ -24,12 +24,12 @@ struct InstructionMix {
   std::optional<counters::sampled::MatrixFormat> format;
   // Only the newest matrix instructions reach the pipe's rate.
   bool has_full_rate = false;
-  // Integer multiplies are among the others of `fp32`, whose pipe they share.
+  // In PC samples, integer multiplies are among the others of `fp32`, whose pipe they share.
   Pipe fp64, fp32, fp16;
   bool has_predicated_fp64 = false;
   // Of `fp32` in the code, what a warp sends to the heavy half of the pipe. Older captures lack it.
   std::optional<double> back_to_back;
-  // In the code. They are left out of `fp32` there.
+  // Of the code.
   double integer_multiplies = 0;
 
   void add(std::string_view instruction, double times_seen, double weight);
