@@ -4,8 +4,6 @@
 
 #include <atomic>
 
-#include "inject/stacks/stacks.h"
-
 namespace rafter::inject::operators {
 namespace {
 
@@ -35,13 +33,12 @@ void PythonPosition::find_tensor_class(void* library) {
 }
 
 void PythonPosition::read(bool may_search) {
-  const std::span<const python::Frame> frames = stacks::python_frames();
-  innermost_ = frames.empty() ? python::Frame{} : frames.front();
+  frame_count_ = python::own_frames(frames_);
   module_count_ = 0;
   hash_ = 0;
   const void* call = module_call.load(std::memory_order_relaxed);
-  for (size_t depth = frames.size(); depth-- > 0;) {
-    const python::Frame& frame = frames[depth];
+  for (size_t depth = frame_count_; depth-- > 0;) {
+    const python::Frame& frame = frames_[depth];
     hash_ = mix(hash_, reinterpret_cast<uintptr_t>(frame.code) ^ uint64_t{frame.instruction} << 40 ^
                            uint64_t{frame.code_generation} << 56);
     if (!call && may_search && is_module_call(frame)) module_call = call = frame.code;
@@ -59,10 +56,10 @@ uint64_t PythonPosition::hash_of_variables(const Tensor* input) const {
   // After the object's header, which is longer with free threading. Older releases have a flag there first.
   constexpr size_t kFirstWord = 2, kLastWord = 5;
   size_t word = tensor_word.load(std::memory_order_relaxed);
-  if (!innermost_.frame || !tensor_class || (!word && !input)) return 0;
+  if (frame_count_ == 0 || !tensor_class || (!word && !input)) return 0;
   std::array<const void*, 64> variables;
   uint64_t hash = 0;
-  for (const void* object : std::span(variables).first(python::locals(innermost_, variables))) {
+  for (const void* object : std::span(variables).first(python::locals(frames_[0], variables))) {
     const void* type = object ? python::type_of(object) : nullptr;
     if (!type || (type != *tensor_class && (!parameter_class || type != *parameter_class))) continue;
     const auto* words = static_cast<const Tensor* const*>(object);

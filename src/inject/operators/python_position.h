@@ -34,7 +34,8 @@ class PythonPosition {
   uint64_t hash_of_variables(const Tensor* input) const;
 
  private:
-  stacks::python::Frame innermost_{};
+  std::array<stacks::python::Frame, 256> frames_;
+  size_t frame_count_ = 0;
   std::array<Module, 64> modules_;
   size_t module_count_ = 0;
   uint64_t hash_ = 0;

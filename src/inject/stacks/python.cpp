@@ -69,7 +69,8 @@ uintptr_t own_thread() {
   return python && !python->is_finalizing() ? python->this_thread() : 0;
 }
 
-size_t own_frames(uintptr_t thread, std::span<Frame> out) {
+size_t own_frames(std::span<Frame> out) {
+  const uintptr_t thread = own_thread();
   return thread ? walk(*interpreter, thread, Memory(), out) : 0;
 }
 

@@ -27,7 +27,7 @@ int version();
 uintptr_t own_thread();
 
 // Both fill `out`, innermost first, and return the count. They take no lock and allocate nothing.
-size_t own_frames(uintptr_t thread, std::span<Frame> out);
+size_t own_frames(std::span<Frame> out);
 // Another thread may be changing its frames meanwhile, so they need checking: see python_code.h.
 size_t frames_of(uintptr_t thread, Snapshot& snapshot, std::span<Frame> out);
 // Where the frame notes which instruction it is at.

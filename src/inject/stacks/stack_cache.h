@@ -2,16 +2,14 @@
 //
 // Unwinding reads a series of words from the stack, and each value decides which word comes next. So the
 // stacks seen so far form a tree: compare the words of one until a value differs, and go on with the stack
-// that had that value there. A match is what unwinding would have found.
-//
-// Between two launches a framework pushes most of this out of the processor's caches. So a search costs what
-// it touches, and the keys are hashes of 64 bits in flat tables.
+// that had that value there. A match is exactly what unwinding would have found.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <span>
+#include <unordered_map>
 
-#include "inject/stacks/hash_table.h"
 #include "inject/stacks/python.h"
 #include "inject/stacks/unwind.h"
 
@@ -19,56 +17,72 @@ namespace rafter::inject::stacks {
 
 class StackCache {
  public:
+  // Where a search left the tree.
+  struct Branch {
+    const Unwound* from;
+    size_t word;
+    uintptr_t value;
+
+    bool operator==(const Branch&) const = default;
+    size_t operator()(const Branch& key) const noexcept {
+      return mix(address_of(key.from) + key.word, key.value);
+    }
+  };
+
   // The calling thread's native stack. If that is new, returns null, and `branch` is where to add it.
-  const Unwound* find(const Registers& registers, uint64_t& branch) const {
-    branch = mix(0, registers.sp);
+  const Unwound* find(const Registers& registers, Branch& branch) const {
+    branch = {nullptr, 0, registers.sp};
     for (size_t index = 0;; ++index) {
-      const Native* found = branches_.find(branch);
-      if (!found) return nullptr;
-      const std::span<const StackWord> words = found->words;
+      const auto found = branches_.find(branch);
+      if (found == branches_.end()) return nullptr;
+      const std::span<const StackWord> words = found->second->words;
       while (index < words.size() && Memory().read(words[index].address) == words[index].value) ++index;
-      if (index >= words.size()) return found->stack;
-      branch = mix(mix(branch, index), Memory().read(words[index].address));
+      if (index >= words.size()) return found->second;
+      branch = {found->second, index, Memory().read(words[index].address)};
     }
   }
 
-  const Unwound* add(uint64_t branch, Unwound stack) {
+  const Unwound* add(const Branch& branch, Unwound stack) {
     size_ += stack.frames.size() + 1;
-    const Unwound& kept = native_.emplace_back(std::move(stack));
-    branches_.add(branch, {&kept, kept.words});
-    return &kept;
+    return branches_[branch] = &native_.emplace_back(std::move(stack));
   }
 
-  // `native` may be null.
-  static uint64_t hash_of(const Unwound* native, std::span<const python::Frame> python) {
-    uint64_t hash = mix(python.size(), address_of(native));
-    for (const python::Frame& frame : python) {
-      const uint64_t place = uint64_t{frame.instruction} << 32 | frame.code_generation;
-      hash = mix(hash, mix(mix(mix(0, address_of(frame.code)), place), frame.anchor));
-    }
-    return hash;
+  // Null if this pair is new. `native` may be null.
+  const protocol::StackId* find(const Unwound* native, std::span<const python::Frame> python) const {
+    const auto found = merged_.find(hash_of(native, python));
+    if (found == merged_.end() || found->second.native != native) return nullptr;
+    const auto is_same = [](const python::Frame& one, const python::Frame& other) {
+      return one.code == other.code && one.instruction == other.instruction &&
+             one.code_generation == other.code_generation && one.anchor == other.anchor;
+    };
+    return std::ranges::equal(found->second.python, python, is_same) ? &found->second.id : nullptr;
   }
 
-  // Null if this pair is new.
-  const protocol::StackId* find_merged(uint64_t hash) const { return merged_.find(hash); }
-
-  void add_merged(uint64_t hash, protocol::StackId id) {
-    size_ += 2;
-    merged_.add(hash, id);
+  void add(const Unwound* native, std::span<const python::Frame> python, protocol::StackId id) {
+    size_ += python.size() + 1;
+    merged_[hash_of(native, python)] = {native, {python.begin(), python.end()}, id};
   }
 
   // At about 12 MB.
   bool is_full() const { return size_ > (1 << 18); }
 
  private:
-  struct Native {
-    const Unwound* stack;
-    std::span<const StackWord> words;
+  struct Merged {
+    const Unwound* native;
+    std::vector<python::Frame> python;
+    protocol::StackId id;
   };
 
+  static uint64_t hash_of(const Unwound* native, std::span<const python::Frame> python) {
+    uint64_t hash = address_of(native);
+    for (const python::Frame& frame : python)
+      hash = mix(hash, address_of(frame.code) + (uint64_t{frame.instruction} << 44) + (frame.anchor << 20));
+    return hash;
+  }
+
   std::deque<Unwound> native_;
-  HashTable<Native> branches_;
-  HashTable<protocol::StackId> merged_;
+  std::unordered_map<Branch, const Unwound*, Branch> branches_;
+  std::unordered_map<uint64_t, Merged> merged_;
   size_t size_ = 0;
 };
 

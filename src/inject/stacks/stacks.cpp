@@ -43,7 +43,8 @@ Thread& ready_thread() {
   return *thread;
 }
 
-[[gnu::noinline]] const Unwound* learn_native(Thread& thread, const Registers& registers, uint64_t branch) {
+[[gnu::noinline]] const Unwound* learn_native(Thread& thread, const Registers& registers,
+                                              const StackCache::Branch& branch) {
   const KeepErrno keep;
   // The end of a stack that the program made for itself, as for a fiber, is unknown.
   const auto snapshot = thread.stack.holds(registers.sp) ? nullptr : std::make_unique<Snapshot>();
@@ -69,19 +70,13 @@ Thread& ready_thread() {
       !std::exchange(reported_depth, true))
     report_loss("no-stacks", 0, "stacks of over 1,024 Python or 4,096 native frames lack the outer ones");
   const StackId id = intern_stack(frames, python, immortal<CodeCache>(), Purpose::call);
-  thread.cache.add_merged(StackCache::hash_of(native, python), id);
+  thread.cache.add(native, python, id);
   return id;
 }
 
-std::span<const python::Frame> read_python(Thread& thread, uintptr_t python_thread) {
-  thread.has_frames_of_call = false;
-  thread.python_count = python::own_frames(python_thread, thread.python);
-  return {thread.python.data(), thread.python_count};
-}
-
-StackId merge_with_python(Thread& thread, const Unwound* native, uintptr_t python_thread) {
-  const std::span<const python::Frame> python = read_python(thread, python_thread);
-  const StackId* known = thread.cache.find_merged(StackCache::hash_of(native, python));
+StackId merge_with_python(Thread& thread, const Unwound* native) {
+  const std::span python(thread.python.data(), python::own_frames(thread.python));
+  const StackId* known = thread.cache.find(native, python);
   return known ? *known : learn_merged(thread, native, python);
 }
 
@@ -89,7 +84,7 @@ StackId merge_with_python(Thread& thread, const Unwound* native, uintptr_t pytho
 [[gnu::noinline, gnu::no_sanitize_address]] const Unwound* native_stack(Thread& thread) {
   Registers registers;
   read_registers(registers);
-  uint64_t branch = 0;
+  StackCache::Branch branch;
   const Unwound* known = thread.cache.find(registers, branch);
   return known ? known : learn_native(thread, registers, branch);
 }
@@ -112,42 +107,28 @@ bool enabled() { return is_enabled.load(std::memory_order_acquire); }
 StackId current() {
   if (!enabled()) return 0;
   Thread& thread = ready_thread();
-  const Unwound* native = native_stack(thread);
-  return merge_with_python(thread, native, python::own_thread());
+  return merge_with_python(thread, native_stack(thread));
 }
 
-StackId current_python() {
-  return enabled() ? merge_with_python(ready_thread(), nullptr, python::own_thread()) : 0;
-}
-
-std::span<const python::Frame> python_frames() {
-  const Thread* thread = own_thread;
-  if (thread && thread->has_frames_of_call) return {thread->python.data(), thread->python_count};
-  return read_python(ready_thread(), python::own_thread());
-}
+StackId current_python() { return enabled() ? merge_with_python(ready_thread(), nullptr) : 0; }
 
 StackId enter_call(protocol::HostState state) {
   if (!enabled()) return 0;
   Thread& thread = ready_thread();
   const Unwound* native = native_stack(thread);
-  const uintptr_t python_thread = python::own_thread();
-  const StackId stack = merge_with_python(thread, native, python_thread);
-  thread.has_frames_of_call = stack != 0;
+  const StackId stack = merge_with_python(thread, native);
   if (!thread.makes_calls.load(std::memory_order_relaxed)) [[unlikely]] {
     const KeepErrno keep;
     sample_from_now_on(thread);
   }
-  thread.python_thread.store(python_thread, std::memory_order_relaxed);
+  thread.python_thread.store(python::own_thread(), std::memory_order_relaxed);
   thread.latest_native.store(native, std::memory_order_release);
   thread.call.store({stack, state, stack != 0}, std::memory_order_relaxed);
   return stack;
 }
 
 void leave_call() {
-  Thread* thread = own_thread;
-  if (!thread) return;
-  thread->has_frames_of_call = false;
-  thread->call.store({}, std::memory_order_relaxed);
+  if (own_thread) own_thread->call.store({}, std::memory_order_relaxed);
 }
 
 }  // namespace rafter::inject::stacks

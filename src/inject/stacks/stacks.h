@@ -3,7 +3,6 @@
 #pragma once
 
 #include "inject/runtime/writer.h"
-#include "inject/stacks/python.h"
 #include "protocol/stacks.h"
 
 namespace rafter::inject::stacks {
@@ -17,8 +16,6 @@ bool enabled();
 // Native and Python frames, without those of Rafter, CUPTI and the interpreter.
 protocol::StackId current();
 protocol::StackId current_python();
-// Innermost first. They are valid until the thread next calls a function here. Needs enabled().
-std::span<const python::Frame> python_frames();
 
 // current(), which the host sampler also takes for the thread's stack until leave_call(). A stack of 0
 // needs no leave_call().

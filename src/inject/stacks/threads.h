@@ -35,9 +35,6 @@ struct Thread {
 
   uint64_t library_generation = 0;
   StackCache cache;
-  // `python` is still as enter_call() read it.
-  bool has_frames_of_call = false;
-  size_t python_count = 0;
   std::array<python::Frame, kMostPythonFrames> python;
 };
 
