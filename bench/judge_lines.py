@@ -25,7 +25,7 @@ FAULTS = {
     "low_occupancy": "data[i] *= 2",
     "unused_matrix_units": "sum += __half2float",
 }
-COMPARED = ("uncoalesced_access", "bank_conflicts", "accidental_fp64")
+EXAMPLES = (*FAULTS, "bank_conflicts")
 # Nsight Compute's source page shortens the names of some reasons.
 REASONS = {
     "dispatch": "dispatch_stall",
@@ -60,15 +60,14 @@ def record(name: str, folder: Path) -> None:
             *profile, folder / "exact", "--pc-sampling", "--counters", "exact", "--", program
         ),
     }
-    if name in COMPARED:
-        settings = (
-            "--clock-control none --cache-control none --section SourceCounters --import-source yes -s 5 -c 1"
-        )
-        seconds["ncu, one launch"] = timed("ncu", *settings.split(), "-o", folder / "ncu", program)
-        page = ["--page", "source", "--print-source", "cuda,sass", "--csv"]
-        (folder / "ncu.csv").write_bytes(
-            subprocess.check_output(["ncu", "--import", folder / "ncu.ncu-rep", *page])
-        )
+    settings = (
+        "--clock-control none --cache-control none --section SourceCounters --import-source yes -s 5 -c 1"
+    )
+    seconds["ncu, one launch"] = timed("ncu", *settings.split(), "-o", folder / "ncu", program)
+    page = ["--page", "source", "--print-source", "cuda,sass", "--csv"]
+    (folder / "ncu.csv").write_bytes(
+        subprocess.check_output(["ncu", "--import", folder / "ncu.ncu-rep", *page])
+    )
     (folder / "seconds.json").write_text(json.dumps(seconds))
 
 
@@ -128,19 +127,18 @@ def judge(name: str, folder: Path) -> list[tuple[str, float, float]]:
         named = [one["evidence"].get("line") for one in findings if one["rule"] == name.replace("_", "-")]
         figures.append((f"line {line} is not first, but {first}", first != [line], 0))
         figures.append((f"the finding does not name line {line}, but {named}", named != [line], 0))
-    if name in COMPARED:
-        tallies = zip(("lines", "stalls"), ours(folder / "pc"), theirs(folder / "ncu.csv"), strict=True)
-        figures += [
-            (f"{what}, points from Nsight Compute", points_apart(one, other), 10)
-            for what, one, other in tallies
-        ]
+    tallies = zip(("lines", "stalls"), ours(folder / "pc"), theirs(folder / "ncu.csv"), strict=True)
+    figures += [
+        (f"{what}, points from Nsight Compute", points_apart(one, other), 10)
+        for what, one, other in tallies
+    ]
     return figures
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("examples", nargs="*", default=list(dict.fromkeys([*COMPARED, *FAULTS])))
+    parser.add_argument("examples", nargs="*", default=EXAMPLES)
     parser.add_argument("--score-only", action="store_true")
     options = parser.parse_args()
     met = True

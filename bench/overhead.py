@@ -1,6 +1,8 @@
 """What tracing costs the program. Usage: overhead.py [BENCHMARK...]; by default, those that need no GPU."""
 
 import glob
+import math
+import operator
 import shutil
 import statistics
 import sys
@@ -93,20 +95,26 @@ def cuda_launch() -> None:
     )
 
 
-def standby(what: str, command: list[str], **others: Variant) -> None:
+def standby(what: str, command: list[str], copies: int = 12, **others: Variant) -> None:
+    """Two processes differ by more than the limit, so each variant is the mean of many, with its error."""
     variants = {
         "bare": Variant(command),
-        "twin": Variant(command),
         "standby": Variant(command, True, flags=STANDBY),
         "attached": Variant(command, True, flags=STANDBY, attached=True),
         **others,
     }
-    times = take_turns(variants, 40, restarts=10)
-    report(f"{what}, standing by / bare", paired(times, lambda t: t["standby"] / t["bare"]), 1.005, times)
-    report(f"{what}, after an attach / bare", paired(times, lambda t: t["attached"] / t["bare"]), 1.01)
-    for name in "twin", *others:
-        ratio = paired({"it": times[name], "bare": times["bare"]}, lambda t: t["it"] / t["bare"])
-        print(f"     {name} / bare: {ratio:.3f}")
+    times = take_turns({f"{name}-{copy}": variants[name] for name in variants for copy in range(copies)}, 15)
+    pace = list(map(statistics.median, zip(*times.values(), strict=True)))
+
+    def level(name: str) -> statistics.NormalDist:
+        turns = (times[f"{name}-{copy}"] for copy in range(copies))
+        each = [statistics.median(map(operator.truediv, own, pace)) for own in turns]
+        return statistics.NormalDist(statistics.mean(each), statistics.stdev(each) / copies**0.5)
+
+    print(f"     {what}: {statistics.median(pace):,.0f} ns")
+    for name, limit in {"standby": 1.005, "attached": 1.01, **dict.fromkeys(others, math.inf)}.items():
+        added = (level(name) - level("bare")) / level("bare").mean
+        report(f"{what}, {name} / bare, give or take {2 * added.stdev:.3f}", 1 + added.mean, limit)
 
 
 def opencl_standby(platform: str, prefix: list[str]) -> None:
@@ -176,7 +184,7 @@ BENCHMARKS = {
     "nvidia-standby": lambda: opencl_standby("NVIDIA", []),
     "cuda-standby": lambda: standby("CUDA launch", worker("cuda_worker")),
     "cuda-always-on": lambda: always_on("CUDA launch", worker("cuda_worker")),
-    "torch-standby": lambda: standby("training step", [*TRAIN, "turns"]),
+    "torch-standby": lambda: standby("training step", [*TRAIN, "turns"], copies=8),
     "torch-always-on": lambda: always_on("training step", [*TRAIN, "turns"]),
     "torch-keep": lambda: flight_recorder("training step", [*TRAIN, "turns"]),
     "nvidia-enqueue": lambda: enqueue("NVIDIA", [], 1.1),

@@ -1,5 +1,6 @@
 """Runs variants of a benchmark in turns, so that a drifting machine affects them all alike."""
 
+import functools
 import itertools
 import json
 import os
@@ -10,7 +11,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -58,9 +59,23 @@ def take_turns(
     }
 
 
+def _await_reader(pipe: Path, worker: subprocess.Popen[bytes]) -> int:
+    """A plain open would wait for ever for a worker that has failed."""
+    while worker.poll() is None:
+        with suppress(OSError):
+            return os.open(pipe, os.O_WRONLY | os.O_NONBLOCK)
+        time.sleep(0.01)
+    raise subprocess.CalledProcessError(worker.returncode, worker.args)
+
+
+def _end_after_error(worker: subprocess.Popen[bytes], error: type[BaseException] | None, *_: object) -> None:
+    if error:
+        worker.terminate()
+
+
 def _run_once(variants: dict[str, Variant], rounds: int, seconds: float, folder: Path, times: Times) -> None:
     with ExitStack() as stack:
-        pids = {}
+        workers = {}
         for name, variant in variants.items():
             os.mkfifo(folder / f"{name}.turn")
             os.mkfifo(folder / f"{name}.answer")
@@ -68,19 +83,20 @@ def _run_once(variants: dict[str, Variant], rounds: int, seconds: float, folder:
             profile = [RAFTER, "profile", "-q", "--counters", "off", *variant.flags, *output, "--"]
             prefix = profile if variant.profiled else []
             env = {**os.environ, **variant.env, "BENCH_CHANNEL": str(folder / name)}
-            pids[name] = stack.enter_context(
+            workers[name] = stack.enter_context(
                 subprocess.Popen(prefix + variant.command, env=env, cwd=folder, stdout=subprocess.DEVNULL)
-            ).pid
+            )
+            stack.push(functools.partial(_end_after_error, workers[name]))
         channels = [
             (
                 name,
-                stack.enter_context(open(folder / f"{name}.turn", "w")),
+                stack.enter_context(open(_await_reader(folder / f"{name}.turn", workers[name]), "w")),
                 stack.enter_context(open(folder / f"{name}.answer")),
             )
             for name in variants
         ]
         for name, ask, answer in (channel for channel in channels if variants[channel[0]].attached):
-            attach = [RAFTER, "attach", str(pids[name]), "-o", str(folder / name)]
+            attach = [RAFTER, "attach", str(workers[name].pid), "-o", str(folder / name)]
             with subprocess.Popen(attach, stderr=subprocess.PIPE, text=True) as client:
                 assert client.stderr and "recording" in client.stderr.readline()
                 print(file=ask, flush=True)
