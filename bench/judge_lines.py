@@ -72,21 +72,27 @@ def record(name: str, folder: Path) -> None:
 
 
 def theirs(export: Path) -> tuple[Tally, Tally]:
-    """The samples by line and by reason. A row with a line's number adds up the instructions below it."""
-    lines, reasons, file, header = Tally(), Tally(), "", []
+    """The samples by line and by reason.
+
+    An inlined instruction may be listed under its line in the header, and again under the line that calls it.
+    """
+    instructions: dict[str, tuple[str, dict[str, str]]] = {}
+    file, line, header = "", "", []
     for row in csv.reader(export.read_text().splitlines()):
         if row[:1] == ["File Path"]:
             file = Path(row[1]).name
         elif row[:1] == ["Line No"]:
             header = row
-        elif row and row[0].isdigit() and len(row) >= len(header):
-            # Quotes in a line of source are not escaped, so its columns are counted from the end.
-            cells = dict(zip(reversed(header), reversed(row), strict=False))
-            lines[f"{file}:{row[0]}"] += int(cells["# Samples"].replace("-", "0"))
-            for column in header:
-                if column.startswith("stall_") and " " not in column:
-                    reason = column.removeprefix("stall_")
-                    reasons[REASONS.get(reason, reason)] += int(cells[column].replace("-", "0"))
+        elif row and row[0].isdigit():
+            line = f"{file}:{row[0]}"
+        elif row[2:] and row[2].startswith("0x") and not (row[2] in instructions and file.endswith(".cu")):
+            instructions[row[2]] = line, dict(zip(header, row, strict=True))
+    lines, reasons = Tally(), Tally()
+    for line, cells in instructions.values():
+        lines[line] += int(cells["# Samples"])
+        for column in (column for column in cells if column.startswith("stall_") and " " not in column):
+            reason = column.removeprefix("stall_")
+            reasons[REASONS.get(reason, reason)] += int(cells[column])
     return lines, reasons
 
 

@@ -221,13 +221,19 @@ def test_the_interval_is_a_power_of_two_of_cycles(play, interval, period):
         ({"fail": "cuptiPCSamplingGetData=8"}, "overflowed"),
         ({"fail": "cuptiPCSamplingDisable=999"}, "in cuptiPCSamplingDisable"),
         ({"quirks": "drops"}, "dropped"),
-        ({"quirks": "unplaced"}, "CUDA graphs"),
         ({"cupti_version": "21"}, "12.4"),
     ],
 )
 def test_a_failure_is_named_and_leaves_the_trace_whole(play, settings, said):
     capture = play("for _ in range(3): launch('other'); synchronize(0)", **settings)
     assert said in reasons(capture) and kernel_counts(capture) == {"other": 3}
+
+
+@pytest.mark.parametrize("uses_graphs", [False, True])
+def test_samples_without_a_kernel_are_counted_and_blamed_on_graphs_only_if_there_are_any(play, uses_graphs):
+    capture = play("gpu.fake_graph(0, None)" if uses_graphs else "pass", LAUNCH, quirks="unplaced")
+    [(count, reason)] = [(count, reason) for kind, count, reason in losses(capture) if kind == "samples-lost"]
+    assert count == 1000 and ("CUDA graphs" in reason) == uses_graphs
 
 
 @unsanitized("sanitizers refuse CUPTI's RTLD_DEEPBIND")

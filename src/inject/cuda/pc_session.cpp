@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "inject/cuda/detach.h"
 #include "inject/cuda/pc_files.h"
 
 namespace rafter::inject::cuda {
@@ -131,12 +132,14 @@ void PcSession::write(const CUpti_PCSamplingData& data) {
   }
   // A few are of the driver's own kernels.
   constexpr uint64_t kTolerableOneIn = 20;
-  if (data.nonUsrKernelsTotalSamples * kTolerableOneIn > data.totalSamples &&
-      !std::exchange(has_unplaced_, true)) {
+  if (data.nonUsrKernelsTotalSamples * kTolerableOneIn > data.totalSamples) {
     report_lost_pc_samples(
-        0,
-        "CUPTI did not say which kernel some PC samples are of, as happens for kernels that run in "
-        "CUDA graphs. Launch them directly for one run");
+        data.nonUsrKernelsTotalSamples,
+        has_used_graphs()
+            ? "CUPTI did not say which kernel some PC samples are of, as happens for kernels that run in "
+              "CUDA graphs. Launch them directly for one run"
+            : "some PC samples were outside the program's code, as when new warps wait in the code that "
+              "CUPTI adds to time a kernel. The shares of lines are of the other samples");
   }
   std::string lines, function;
   for (size_t at = 0; at < std::min(data.totalNumPcs, data.collectNumPcs); ++at) {
@@ -176,8 +179,8 @@ void PcSession::collect() {
 void PcSession::disable() {
   if (!enabled_) return;
   collect();
-  // Only what is dropped from here on is still to be reported.
-  standing_.data.droppedSamples = 0;
+  // Only what is lost from here on is still to be reported.
+  standing_.data.droppedSamples = standing_.data.nonUsrKernelsTotalSamples = 0;
   if (!PC_CHECK(cuptiPCSamplingDisable, CUpti_PCSamplingDisableParams)) return;
   enabled_ = false;
   if (failed_) return;

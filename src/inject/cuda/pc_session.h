@@ -46,7 +46,6 @@ class PcSession {
 
   CUcontext context_;
   std::string gpu_, folder_;
-  bool has_unplaced_ = false;
   bool enabled_ = false, failed_ = false;
   std::map<uint32_t, std::string> reason_names_;
   std::vector<uint32_t> reason_indices_;

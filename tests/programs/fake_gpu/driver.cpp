@@ -259,6 +259,7 @@ EXPORT void fake_release() { state.blocked = false; }
 // With no name, it replays what was captured last.
 EXPORT void fake_graph(int device, const char* name) {
   const cuGraphLaunch_params graph{};
+  current = context_of(device);
   state.has_graphs = true;
   if (state.is_attached) state.has_traced_graph = true;
   call(DRIVER(cuGraphLaunch), {.functionParams = &graph, .context = context_of(device)},

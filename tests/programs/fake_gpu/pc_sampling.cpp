@@ -9,6 +9,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "gpu.h"
@@ -182,7 +183,8 @@ PC_FUNCTION(cuptiPCSamplingSetConfigurationAttribute, CUpti_PCSamplingConfigurat
 PC_FUNCTION(cuptiPCSamplingGetData, CUpti_PCSamplingGetDataParams) {
   auto& data = *static_cast<CUpti_PCSamplingData*>(p.pcSamplingData);
   fill(data, sampler, sampler.decoded);
-  if (has_quirk("unplaced")) data.totalSamples = data.nonUsrKernelsTotalSamples = 1000;
+  if (static bool given = false; has_quirk("unplaced") && !std::exchange(given, true))
+    data.totalSamples = data.nonUsrKernelsTotalSamples = 1000;
   data.droppedSamples = has_quirk("drops") ? 7 : 0;
   sampler.standing->remainingNumPcs = sampler.decoded.size();
   return CUPTI_SUCCESS;
