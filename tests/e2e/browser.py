@@ -116,6 +116,15 @@ class Browser:
         self.log, self.log_read = downloads.with_suffix(".log"), 0
         self.driver = start_firefox(downloads, self.log) if self.is_firefox else start_chromium(downloads)
 
+    @contextlib.contextmanager
+    def served(self, *arguments):
+        """Leaves the page before the server stops, or a late request would count as a complaint."""
+        with served(*arguments) as server:
+            try:
+                yield server
+            finally:
+                self.driver.get("about:blank")
+
     def resize(self, width, height):
         """Of the page, whatever the browser puts around it."""
         more = self.driver.execute_script("return [outerWidth - innerWidth, outerHeight - innerHeight]")

@@ -1,7 +1,6 @@
 """The ways to a kernel in the browser, and what is shown of it: from findings, code, the roofline and comparisons."""
 # ruff: noqa: F811
 
-from browser import served
 from harness import analyze, reference_data
 from python_program import PythonProgram
 from synthetic_runs import write_run
@@ -53,7 +52,7 @@ def test_a_sampled_kernel_shows_its_estimates_and_the_level_that_limits_it(brows
 def test_the_longest_kernel_lies_on_top_and_its_warnings_follow_it(browser):
     workload = reference_data("amd-workloads", "mi200_mixbench_v1")
     kernels = analyze(workload)["kernels"]
-    with served(workload, "-m", "L2", "HBM") as server:
+    with browser.served(workload, "-m", "L2", "HBM") as server:
         browser.open(server.url + "#roofline")
         assert browser.texts("[name=level] option") == ["HBM", "L2"]
         # The next kernel is at almost the same place.
@@ -67,7 +66,7 @@ def test_the_longest_kernel_lies_on_top_and_its_warnings_follow_it(browser):
 
 
 def test_keys_reach_every_point_of_the_roofline_and_every_figure_of_the_memory_chart(browser):
-    with served(WORKLOAD) as server:
+    with browser.served(WORKLOAD) as server:
         browser.open(server.url + "#roofline")
         names = [kernel["name"] for kernel in analyze(WORKLOAD)["kernels"] if kernel["roofline"].get("gops")]
         assert len(names) > 1
@@ -87,7 +86,7 @@ def test_keys_reach_every_point_of_the_roofline_and_every_figure_of_the_memory_c
 
 
 def test_another_normalisation_keeps_the_place(browser):
-    with served(WORKLOAD) as server:
+    with browser.served(WORKLOAD) as server:
         browser.open(server.url + "#kernels?panel=17.3")
         browser.driver.execute_script("scrollTo(0, 1200)")
         before = browser.rows("17.3")
@@ -137,7 +136,7 @@ def test_a_compared_kernel_shows_both_sides_and_can_be_paired(browser, tmp_path)
     steady = {"steps": 12, "marker": "ProfilerStep#{}", "jitter": 0, "drift": 0}
     before = write_run(tmp_path / "before.json", 1, **steady)
     after = write_run(tmp_path / "after.json", 1, slower={"norm": 1.5}, **steady)
-    with served(before, after) as server:
+    with browser.served(before, after) as server:
         browser.open(server.url + "#compare")
         assert browser.texts("[data-card=gains] li")[0] == "norm30.00 us lost"
         assert "computing30.00 us lost" in browser.texts("[data-card=budget_changes] li")
@@ -151,7 +150,7 @@ def test_a_compared_kernel_shows_both_sides_and_can_be_paired(browser, tmp_path)
 
 
 def test_a_metric_that_moved_is_not_coloured_as_good_or_bad(browser):
-    with served(WORKLOAD, WORKLOAD) as server:
+    with browser.served(WORKLOAD, WORKLOAD) as server:
         browser.open(f"{server.url}#compare?kernel={SCALE}&with={GEMM}")
         text = browser.one("body").value_of_css_property("color")
         moved = browser.all("[data-verdict=higher], [data-verdict=lower]")

@@ -4,7 +4,6 @@ import contextlib
 import subprocess
 import sys
 
-from browser import served
 from harness import BUILD, FIXTURES, RAFTER, rafter
 from test_pages import browser, chromium  # noqa: F401
 from test_timeline_page import search, titles, view_of
@@ -44,7 +43,7 @@ def test_the_pages_follow_a_running_program_to_its_end(browser, tmp_path):
 
     with recording(tmp_path / "run") as (process, tell):
         tell("mark")
-        with served(tmp_path / "run", "--live") as server:
+        with browser.served(tmp_path / "run", "--live") as server:
             browser.open(server.url + "#timeline")
             shows("#live", "Live")
             shows("#events", "1 events")

@@ -37,7 +37,7 @@ def pages(request, tmp_path, browser):
 
         def address(*arguments):
             if request.param == "served":
-                return stack.enter_context(served(*arguments)).url
+                return stack.enter_context(browser.served(*arguments)).url
             rafter("analyze", *arguments, "--format", "html", "-o", tmp_path / "report.html")
             return (tmp_path / "report.html").as_uri()
 
@@ -139,7 +139,7 @@ def test_sampled_counters_on_the_timeline_and_the_roofline(browser, pages, tmp_p
     assert browser.all("circle[data-kernel]") and "estimated from samples" in browser.one(".legend").text
     assert len(browser.all(".whisker")) >= len(browser.all("circle[data-kernel]"))
     browser.open(url + "#timeline")
-    with served(machine.capture) as server:
+    with browser.served(machine.capture) as server:
         tracks = {
             ", ".join(filter(None, [track["title"], track["unit"]])): track["values"]
             for track in server.ask("outline")["tracks"]

@@ -1,6 +1,5 @@
 """The ranks page in headless Chromium. Any console error fails a test."""
 
-from browser import served
 from fake_gpu import needs_cupti, play
 from harness import FIXTURES
 from jobs import write_ranks
@@ -50,7 +49,7 @@ def test_it_says_why_nothing_is_judged(browser, tmp_path):  # noqa: F811
     traces = write_ranks(tmp_path / "traces", 2, 1, lambda rank, _: 10_000 * (1 + 2 * rank))
     path = traces / "rank-1.json"
     path.write_text(path.read_text().replace('"update"', '"clip"'))
-    with served(traces, "-k", "gemm", "clip") as server:
+    with browser.served(traces, "-k", "gemm", "clip") as server:
         browser.open(server.url + "#ranks")
         assert "filters leave out some work" in browser.one("[data-card=Stragglers]").text
         excess = {row[0]: row[5] for row in browser.rows("rank_kernels")}
@@ -60,6 +59,6 @@ def test_it_says_why_nothing_is_judged(browser, tmp_path):  # noqa: F811
 @needs_cupti
 def test_ranks_with_exact_counters_are_not_called_too_few(browser, tmp_path):  # noqa: F811
     capture, _ = play(tmp_path, "for _ in range(5): launch('a', 3)", launcher=LAUNCHER)
-    with served(capture) as server:
+    with browser.served(capture) as server:
         browser.open(server.url + "#ranks")
         assert "exact counting delays each" in browser.one(".state").text

@@ -76,7 +76,7 @@ def test_a_deep_tree_keeps_indenting_and_unfolds(browser, tmp_path):
             nest.enter_context(program.span("user_annotation", f"level {depth}"))
             program.host(5)
         program.launch(100)
-    with served(program.save(tmp_path)) as server:
+    with browser.served(program.save(tmp_path)) as server:
         browser.open(server.url)
         while browser.all(".fold[aria-expanded=false]"):
             browser.type(".fold[aria-expanded=false]", ENTER)
@@ -106,7 +106,7 @@ def test_a_picture_says_what_it_shows(browser, sampled):
     colours = browser.driver.execute_async_script(COLOURS, base64.b64encode(png).decode())
     assert colours > 50
 
-    with served(WORKLOAD) as server:
+    with browser.served(WORKLOAD) as server:
         browser.open(f"{server.url}#kernels?kernel={SCALE}")
         words = words_of(browser.saved("[aria-label='Save Speed of light as SVG']", "speed-of-light.svg"))
         assert SCALE in words and "GFLOP/s" in words and "below 50% of peak" in words
@@ -137,7 +137,7 @@ def test_every_chart_can_be_saved_and_read_in_a_narrow_window(browser, tmp_path)
     size = browser.driver.get_window_size()
     browser.resize(700, 800)
     try:
-        with served(training().save(tmp_path), WORKLOAD) as server:
+        with browser.served(training().save(tmp_path), WORKLOAD) as server:
             for page in "overview?capture=0", "code?capture=0", "kernels", "roofline", "compare":
                 browser.open(f"{server.url}#{page}")
                 assert browser.all("svg text, .bars") and browser.driver.execute_script(FAULTS) == [], page
@@ -147,7 +147,7 @@ def test_every_chart_can_be_saved_and_read_in_a_narrow_window(browser, tmp_path)
 
 def test_the_overview_leads_with_the_steps(browser, tmp_path):
     trace = write_run(tmp_path / "run.json", 1, steps=12, marker="ProfilerStep#{}", jitter=0, drift=0)
-    with served(trace) as server:
+    with browser.served(trace) as server:
         browser.open(server.url)
         assert browser.all("section")[0].get_attribute("data-card") == "budget"
         # Seven kernels of 708 us and a copy of 60 us, each after a gap of 6 us.
@@ -174,7 +174,7 @@ def test_the_overview_predicts_what_a_faster_kernel_would_gain(browser, tmp_path
             program.launch(8000, "gemm")
             program.launch(2000, "norm")
             program.wait()
-    with served(program.save(tmp_path)) as server:
+    with browser.served(program.save(tmp_path)) as server:
         browser.open(server.url + "#kernels?kernel=norm")
         browser.click("a[href^='#overview?if']")
         assert column(browser, "what_if", "step_gain_ns") == ["1.00 ms", "2.00 ms"]
@@ -185,7 +185,7 @@ def test_the_overview_predicts_what_a_faster_kernel_would_gain(browser, tmp_path
 
 
 def test_the_flame_graph_follows_the_keys_and_back_undoes_a_zoom(browser, tmp_path):
-    with served(training().save(tmp_path)) as server:
+    with browser.served(training().save(tmp_path)) as server:
         browser.open(server.url + "#code?weight=idle")
         whole = len(browser.all(".flame g"))
         browser.type(".flame", DOWN + DOWN + ENTER)

@@ -252,7 +252,7 @@ def test_zooming_and_keeping_your_place(browser, pages):
 
 
 def test_the_keyboard_and_a_narrow_window(browser, trained):
-    with served(trained) as server:
+    with browser.served(trained) as server:
         browser.resize(700, 800)
         try:
             browser.open(server.url + "#timeline?pinned=none&collapsed=none")
