@@ -135,8 +135,7 @@ def judge(name: str, folder: Path) -> list[tuple[str, float, float]]:
         figures.append((f"the finding does not name line {line}, but {named}", named != [line], 0))
     tallies = zip(("lines", "stalls"), ours(folder / "pc"), theirs(folder / "ncu.csv"), strict=True)
     figures += [
-        (f"{what}, points from Nsight Compute", points_apart(one, other), 10)
-        for what, one, other in tallies
+        (f"{what}, points from Nsight Compute", points_apart(one, other), 10) for what, one, other in tallies
     ]
     return figures
 
