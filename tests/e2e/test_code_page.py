@@ -54,7 +54,7 @@ def test_source_enters_a_report_or_a_capture_only_when_asked(browser, trace, tmp
     rafter("import", trace, "-o", tmp_path / "full", "--with-source")
     (tmp_path / "data.py").unlink()
     for name, text in ("plain", ""), ("full", SOURCE):
-        with browser.served(tmp_path / name) as server:
+        with served(tmp_path / name) as server:
             assert server.ask("source", file="data.py")["text"] == text
 
 

@@ -76,7 +76,6 @@ def test_the_pages_follow_a_running_program_to_its_end(browser, tmp_path):
             browser.until(
                 lambda: any("still being recorded" not in one for one in browser.texts("[data-card=Quality]"))
             )
-            browser.driver.get("about:blank")
 
 
 def test_only_one_capture_of_rafters_can_be_followed(tmp_path):

@@ -234,6 +234,7 @@ def test_samples_without_a_kernel_are_counted_and_blamed_on_graphs_only_if_there
     capture = play("gpu.fake_graph(0, None)" if uses_graphs else "pass", LAUNCH, quirks="unplaced")
     [(count, reason)] = [(count, reason) for kind, count, reason in losses(capture) if kind == "samples-lost"]
     assert count == 1000 and ("CUDA graphs" in reason) == uses_graphs
+    assert kernel_counts(capture) == {NAME: 1}
 
 
 @unsanitized("sanitizers refuse CUPTI's RTLD_DEEPBIND")
