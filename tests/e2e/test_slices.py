@@ -96,13 +96,26 @@ def test_kernels_and_buffers_are_the_same_in_stretches(tmp_path):
     command = [program("opencl_scenarios"), "launches", "sleep", "transfers", "threads", "ranges", "timed"]
     whole, sliced = at_once_and_in_stretches(tmp_path, command, 1)
     # The device's clock is fitted to fewer readings, which may move its work by some microseconds.
-    work = "SELECT stack_id, call_id, range_id, queue_id, end_ns - start_ns AS ns, {} FROM {}"
+    work = "SELECT stack_id, call_id, range_id, queue_id, {} FROM {}"
     tables = {
         "dispatches": work.format("kernel", "dispatches"),
         "transfers": work.format("bytes", "transfers"),
     }
     assert_same_rows(whole, sliced, TABLES | tables)
+    # While NTP slews the host's clock, each fit has its own rate, within 500 ppm of the device's.
+    for table in tables:
+        durations = f"SELECT end_ns - start_ns FROM {table} ORDER BY call_id"
+        for (ours,), (theirs,) in zip(query(sliced, durations), query(whole, durations), strict=True):
+            assert abs(ours - theirs) <= 1 + round(theirs / 1000)
     assert scalar(sliced, "SELECT min(latency_ns) FROM dispatches") >= 0
+
+
+def test_calls_before_the_recorder_noticed_the_process_have_the_same_times_in_stretches(tmp_path):
+    late = ["sh", "-c", 'kill -STOP $PPID; (sleep 0.9; kill -CONT $PPID) & exec "$@"', "sh"]
+    command = [*late, program("opencl_scenarios"), "launches", "sleep", *["threads"] * 4, "sleep"]
+    whole, sliced = at_once_and_in_stretches(tmp_path, command, 1)
+    first = "SELECT name, start_ns, end_ns FROM calls ORDER BY call_id LIMIT 1000"
+    assert query(sliced, first) == query(whole, first)
 
 
 def flood(folder):

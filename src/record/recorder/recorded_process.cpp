@@ -21,6 +21,23 @@ constexpr uint64_t kLongestHandlerNs = 100'000'000;
 // What a thread recording flat out fills between two rounds of a recorder that is keeping up.
 constexpr size_t kResidentChunks = 384;
 
+// Reads a process's clock and CLOCK_MONOTONIC together. It takes the best of a few tries, in case one is
+// interrupted.
+protocol::ClockBlock read_both_clocks(bool uses_counter) {
+  protocol::ClockBlock best{};
+  uint64_t narrowest = UINT64_MAX;
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    const uint64_t before = protocol::read_ticks(uses_counter);
+    const uint64_t now = protocol::monotonic_ns();
+    const uint64_t width = protocol::read_ticks(uses_counter) - before;
+    if (width < narrowest) best = {uses_counter ? before + width / 2 : now, now};
+    narrowest = std::min(narrowest, width);
+  }
+  return best;
+}
+
+const protocol::ClockBlock kCounterAtOurStart = read_both_clocks(true);
+
 }  // namespace
 
 bool TimeWindow::is_open(uint64_t now_ns) const {
@@ -81,6 +98,8 @@ void RecordedProcess::write_head() {
   if (context_) process_.info.start_ns = protocol::monotonic_ns();
   segment_.write(protocol::BlockType::process, process_);
   if (pool_->job_size > 1) segment_.write(protocol::BlockType::job, protocol::JobBlock{pool_->job_size, -1});
+  // A process records before we notice it. Those times would be extrapolated, and move with each new reading.
+  if (pool_->uses_counter) segment_.write(protocol::BlockType::clock, kCounterAtOurStart);
   // Two readings before any record, so that even a segment cut short gives the clock's rate.
   segment_.write(protocol::BlockType::clock, read_clock());
   if (context_) {
@@ -101,20 +120,7 @@ void RecordedProcess::write_gate(uint32_t gates, bool closed, protocol::Ticks ti
   segment_.write_records(0, {reinterpret_cast<const char*>(&gate), sizeof gate});
 }
 
-// Reads the process's clock and CLOCK_MONOTONIC together. It takes the best of a few tries, in case one is
-// interrupted.
-protocol::ClockBlock RecordedProcess::read_clock() const {
-  protocol::ClockBlock best{};
-  uint64_t narrowest = UINT64_MAX;
-  for (int attempt = 0; attempt < 4; ++attempt) {
-    const uint64_t before = protocol::read_ticks(pool_->uses_counter);
-    const uint64_t now = protocol::monotonic_ns();
-    const uint64_t width = protocol::read_ticks(pool_->uses_counter) - before;
-    if (width < narrowest) best = {pool_->uses_counter ? before + width / 2 : now, now};
-    narrowest = std::min(narrowest, width);
-  }
-  return best;
-}
+protocol::ClockBlock RecordedProcess::read_clock() const { return read_both_clocks(pool_->uses_counter); }
 
 // Once a backlog has cleared, the pages that it touched leave the program's memory again.
 void RecordedProcess::give_back_memory() {
