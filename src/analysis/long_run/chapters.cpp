@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/long_run/long_run.h"
+#include "base/system.h"
 
 namespace rafter::analysis {
 namespace {
@@ -270,6 +271,10 @@ void store_totals(const fs::path& folder, const capture::Part& part, std::option
     return;
   }
   if (!own.manifest.job && part.number == 0 && is_finished && events <= kMostEventsReadWhole) return;
+  // The program is still running, and needs cores too.
+  if (!is_finished)
+    own.database().execute(
+        fmt::format("SET threads = {}", std::clamp(usable_cores() / 2, 1, capture::Database::kMostThreads)));
   capture::Tables losses(own);
   own.attach(part, losses);
   own.publish();

@@ -85,7 +85,7 @@ void store_timeline_index(const fs::path& capture, const capture::Part& part, bo
     if (file.rows < (is_one_of_many ? 1 : kFewestIndexedRows) ||
         std::ranges::count(kIndexedTables, file.table) == 0)
       continue;
-    if (!database) database.emplace();
+    if (!database) database.emplace(1);
     const TableFile source{capture, file};
     std::string bytes;
     std::vector<IndexedBlock> blocks;

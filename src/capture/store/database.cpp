@@ -112,12 +112,11 @@ struct Database::State {
   }
 };
 
-Database::Database() : state_(std::make_unique<State>()) {
+Database::Database(int most_threads) : state_(std::make_unique<State>()) {
   const std::pair<const char*, std::string> settings[] = {
       {"autoinstall_known_extensions", "false"},
       {"autoload_known_extensions", "false"},
-      // On a shared login node, a thread for each of hundreds of cores only costs memory.
-      {"threads", std::to_string(std::min(usable_cores(), 16))},
+      {"threads", std::to_string(std::min(usable_cores(), most_threads))},
       // The default is the current folder, which may be the capture.
       {"temp_directory",
        (temporary_folder() / fmt::format("rafter-spill-{}-{}", own_process_id(), now_ns())).string()},

@@ -39,7 +39,11 @@ struct IntegerChunk {
 
 class Database {
  public:
-  Database();
+  // On a shared login node, a thread for each of hundreds of cores only costs memory.
+  static constexpr int kMostThreads = 16;
+
+  // While DuckDB's own threads work, the caller's spins. So work that one thread can do should ask for one.
+  explicit Database(int most_threads = kMostThreads);
   Database(Database&&) noexcept;
   ~Database();
 

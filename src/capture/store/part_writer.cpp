@@ -86,7 +86,7 @@ void PartWriter::take(Batch& batch) {
   std::swap(*lane.batch, batch);
   // Deferred only if no thread can be had.
   lane.bytes = std::async(std::launch::async | std::launch::deferred, [&lane, path] {
-    if (!lane.database) lane.database.emplace();
+    if (!lane.database) lane.database.emplace(1);
     put_in_time_order(*lane.batch);
     const int64_t bytes = write_parquet(*lane.database, *lane.batch, path);
     sync_file(path);

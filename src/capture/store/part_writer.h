@@ -41,7 +41,7 @@ class PartWriter : public Sink {
 
   fs::path capture_;
   Part part_;
-  Database database_;
+  Database database_{1};
   std::deque<Lane> lanes_;
   std::map<std::string, int64_t> files_of_table_;
   // The files in the slices that have ended.
