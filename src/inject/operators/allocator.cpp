@@ -22,6 +22,7 @@ class UnwrittenBlocks {
   bool keep(const protocol::TensorMade& block) {
     for (size_t at = first_slot(block.address), end = at + kBucketSlots; at < end; ++at) {
       if (!replace(at, kEmpty, kBusy)) continue;
+      count_.fetch_add(1, std::memory_order_relaxed);
       blocks_[at] = block;
       addresses_[at] = block.address;
       return true;
@@ -30,8 +31,12 @@ class UnwrittenBlocks {
   }
 
   bool forget(uint64_t address) {
+    // A window's blocks are mostly gone a step after it, and a look at the table misses the cache.
+    if (count_.load(std::memory_order_relaxed) == 0) return false;
     for (size_t at = first_slot(address), end = at + kBucketSlots; at < end; ++at) {
-      if (replace(at, address, kEmpty)) return true;
+      if (!replace(at, address, kEmpty)) continue;
+      count_.fetch_sub(1, std::memory_order_relaxed);
+      return true;
     }
     return false;
   }
@@ -43,6 +48,7 @@ class UnwrittenBlocks {
       if (address == kEmpty || address == kBusy || !replace(at, address, kBusy)) continue;
       emit(blocks_[at]);
       addresses_[at] = kEmpty;
+      count_.fetch_sub(1, std::memory_order_relaxed);
     }
   }
 
@@ -59,6 +65,7 @@ class UnwrittenBlocks {
            addresses_[at].compare_exchange_strong(expected, wanted);
   }
 
+  std::atomic<uint32_t> count_{0};
   std::array<std::atomic<uint64_t>, kSlots> addresses_{};
   std::array<protocol::TensorMade, kSlots> blocks_{};
 };
