@@ -131,6 +131,8 @@ std::optional<Estimate> Estimator::estimate(const Site& site, double ns, int64_t
   std::optional<Estimate> best = without_noise(site, ns, dispatches, quantity);
   if (!best) return std::nullopt;
   Bounded& count = best->count;
+  // A kernel that does none of this still gets a sliver of each sample that it shares.
+  if (count.value < 0.5) count.value = 0;
   Noise noise = kNoise[quantity];
   if (quantity == kTensorCycles) {
     const auto fmas = without_noise(site, ns, dispatches, kFmaInstructions);

@@ -106,6 +106,15 @@ TEST(Estimator, OneShapeDoesDifferentWorkAtDifferentSites) {
   EXPECT_FALSE(estimator.estimate(Site::after(1, 6, 5), 5 * kUs, 100, kFmaInstructions));
 }
 
+// A ResNet on an H100: a copy without arithmetic was shown with a rate of up to 17 GFLOP/s.
+TEST(Estimator, ASliverOfAnInstructionIsNone) {
+  Estimator estimator;
+  const Site site = Site::after(1, 5, 5);
+  teach(estimator, site, 4 * kUs, 3e-4);
+  const Bounded count = estimator.estimate(site, 4 * kUs, 100, kFmaInstructions)->count;
+  EXPECT_TRUE(count.value == 0 && count.low == 0 && count.high > 1);
+}
+
 TEST(Estimator, AnUnseenDurationMayBeMoreWorkOrTheSameWorkSlower) {
   Estimator estimator;
   const Site site = Site::after(1, 5, 5);
