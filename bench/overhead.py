@@ -1,6 +1,7 @@
 """What tracing costs the program. Usage: overhead.py [BENCHMARK...]; by default, those that need no GPU."""
 
 import glob
+import itertools
 import math
 import operator
 import shutil
@@ -8,7 +9,7 @@ import statistics
 import sys
 from pathlib import Path
 
-from turns import BUILD, ONE_CORE, Variant, paired, report, take_turns
+from turns import BUILD, ONE_CORE, Variant, paired, report, take_turns, turns_of_copies
 
 NO_STACKS = ("--stacks", "off")
 STANDBY = ("--standby",)
@@ -103,12 +104,11 @@ def standby(what: str, command: list[str], copies: int = 12, **others: Variant) 
         "attached": Variant(command, True, flags=STANDBY, attached=True),
         **others,
     }
-    times = take_turns({f"{name}-{copy}": variants[name] for name in variants for copy in range(copies)}, 15)
-    pace = list(map(statistics.median, zip(*times.values(), strict=True)))
+    times = turns_of_copies(variants, 15, copies=copies)
+    pace = list(map(statistics.median, zip(*itertools.chain(*times.values()), strict=True)))
 
     def level(name: str) -> statistics.NormalDist:
-        turns = (times[f"{name}-{copy}"] for copy in range(copies))
-        each = [statistics.median(map(operator.truediv, own, pace)) for own in turns]
+        each = [statistics.median(map(operator.truediv, own, pace)) for own in times[name]]
         return statistics.NormalDist(statistics.mean(each), statistics.stdev(each) / copies**0.5)
 
     print(f"     {what}: {statistics.median(pace):,.0f} ns")

@@ -38,12 +38,12 @@ class Variant:
 Times = dict[str, list[float]]
 
 
-def take_turns(
+def turns_of_copies(
     variants: dict[str, Variant], rounds: int, restarts: int = 1, seconds: float = 0, copies: int = 1
-) -> Times:
-    """Nanoseconds per operation for each variant and round.
+) -> dict[str, list[list[float]]]:
+    """Nanoseconds per operation for each variant, copy and round.
 
-    Restarts average out the luck of a process. So do copies, which start together and give a round their mean.
+    Restarts average out the luck of a process. So do copies, which start together.
     There are more rounds if they take less than `seconds`.
     """
     processes = {f"{name}.{copy}": variant for copy in range(copies) for name, variant in variants.items()}
@@ -51,12 +51,15 @@ def take_turns(
     for _ in range(restarts):
         with tempfile.TemporaryDirectory() as folder:
             _run_once(processes, rounds, seconds, Path(folder), times)
-    return {
-        name: list(
-            map(statistics.mean, zip(*(times[f"{name}.{copy}"] for copy in range(copies)), strict=True))
-        )
-        for name in variants
-    }
+    return {name: [times[f"{name}.{copy}"] for copy in range(copies)] for name in variants}
+
+
+def take_turns(
+    variants: dict[str, Variant], rounds: int, restarts: int = 1, seconds: float = 0, copies: int = 1
+) -> Times:
+    """The same, with the mean of a variant's copies for each round."""
+    times = turns_of_copies(variants, rounds, restarts, seconds, copies)
+    return {name: list(map(statistics.mean, zip(*own, strict=True))) for name, own in times.items()}
 
 
 def _await_reader(pipe: Path, worker: subprocess.Popen[bytes]) -> int:
