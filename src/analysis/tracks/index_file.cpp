@@ -85,7 +85,8 @@ void store_timeline_index(const fs::path& capture, const capture::Part& part, bo
     if (file.rows < (is_one_of_many ? 1 : kFewestIndexedRows) ||
         std::ranges::count(kIndexedTables, file.table) == 0)
       continue;
-    if (!database) database.emplace(1);
+    // With cores to spare, a second thread decodes while this one packs.
+    if (!database) database.emplace(usable_cores() > 2 ? 2 : 1);
     const TableFile source{capture, file};
     std::string bytes;
     std::vector<IndexedBlock> blocks;
