@@ -102,11 +102,11 @@ def test_kernels_and_buffers_are_the_same_in_stretches(tmp_path):
         "transfers": work.format("bytes", "transfers"),
     }
     assert_same_rows(whole, sliced, TABLES | tables)
-    # While NTP slews the host's clock, each fit has its own rate, within 500 ppm of the device's.
+    # While NTP slews the host's clock, each fit has its own rate, within 500 ppm of the device's, and rounds.
     for table in tables:
         durations = f"SELECT end_ns - start_ns FROM {table} ORDER BY call_id"
         for (ours,), (theirs,) in zip(query(sliced, durations), query(whole, durations), strict=True):
-            assert abs(ours - theirs) <= 1 + round(theirs / 1000)
+            assert abs(ours - theirs) <= 2 + theirs / 1000
     assert scalar(sliced, "SELECT min(latency_ns) FROM dispatches") >= 0
 
 

@@ -99,9 +99,12 @@ void RecordedProcess::write_head() {
   segment_.write(protocol::BlockType::process, process_);
   if (pool_->job_size > 1) segment_.write(protocol::BlockType::job, protocol::JobBlock{pool_->job_size, -1});
   // A process records before we notice it. Those times would be extrapolated, and move with each new reading.
-  if (pool_->uses_counter) segment_.write(protocol::BlockType::clock, kCounterAtOurStart);
+  // The counter may have started again since, if the machine has slept.
+  const protocol::ClockBlock now = read_clock();
+  if (pool_->uses_counter && !context_ && kCounterAtOurStart.ticks < now.ticks)
+    segment_.write(protocol::BlockType::clock, kCounterAtOurStart);
   // Two readings before any record, so that even a segment cut short gives the clock's rate.
-  segment_.write(protocol::BlockType::clock, read_clock());
+  segment_.write(protocol::BlockType::clock, now);
   if (context_) {
     segment_.write(protocol::BlockType::attached, uint32_t{1});
     for (const auto& [thread_id, records] : context_->definitions())
