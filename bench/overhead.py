@@ -96,25 +96,36 @@ def cuda_launch() -> None:
     )
 
 
-def standby(what: str, command: list[str], copies: int = 12, **others: Variant) -> None:
-    """Two processes differ by more than the limit, so each variant is the mean of many, with its error."""
+def standby(what: str, command: list[str], restarts: int = 3, **others: Variant) -> None:
+    """Two processes differ by more than the limit, so standing by is the mean of many, with its error.
+
+    The speed after an attach is compared with that of the same process before it.
+    """
     variants = {
         "bare": Variant(command),
-        "standby": Variant(command, True, flags=STANDBY),
-        "attached": Variant(command, True, flags=STANDBY, attached=True),
+        "standby": Variant(command, True, flags=STANDBY, attached=True),
         **others,
     }
-    times = turns_of_copies(variants, 15, copies=copies)
-    pace = list(map(statistics.median, zip(*itertools.chain(*times.values()), strict=True)))
+    half = 12
+    levels: dict[str, list[float]] = {name: [] for name in variants}
+    changes: dict[str, list[float]] = {name: [] for name in variants}
+    for _ in range(restarts):
+        times = turns_of_copies(variants, 2 * half, copies=12)
+        pace = list(map(statistics.median, zip(*itertools.chain(*times.values()), strict=True)))
+        print(f"     {what}: {statistics.median(pace):,.0f} ns", flush=True)
+        for name, own in ((name, own) for name in times for own in times[name]):
+            relative = list(map(operator.truediv, own, pace))
+            levels[name].append(statistics.median(relative[:half]))
+            changes[name].append(statistics.median(relative[half:]) / levels[name][-1])
 
-    def level(name: str) -> statistics.NormalDist:
-        each = [statistics.median(map(operator.truediv, own, pace)) for own in times[name]]
-        return statistics.NormalDist(statistics.mean(each), statistics.stdev(each) / copies**0.5)
+    def compare(label: str, figures: list[float], bare: list[float], limit: float) -> None:
+        error = math.sqrt((statistics.variance(figures) + statistics.variance(bare)) / len(bare))
+        ratio = statistics.mean(figures) / statistics.mean(bare)
+        report(f"{what}, {label}, give or take {2 * error:.3f}", ratio, limit)
 
-    print(f"     {what}: {statistics.median(pace):,.0f} ns")
-    for name, limit in {"standby": 1.005, "attached": 1.01, **dict.fromkeys(others, math.inf)}.items():
-        added = (level(name) - level("bare")) / level("bare").mean
-        report(f"{what}, {name} / bare, give or take {2 * added.stdev:.3f}", 1 + added.mean, limit)
+    for name, limit in {"standby": 1.005, **dict.fromkeys(others, math.inf)}.items():
+        compare(f"{name} / bare", levels[name], levels["bare"], limit)
+    compare("after an attach / before", changes["standby"], changes["bare"], 1.01)
 
 
 def opencl_standby(platform: str, prefix: list[str]) -> None:
@@ -184,7 +195,7 @@ BENCHMARKS = {
     "nvidia-standby": lambda: opencl_standby("NVIDIA", []),
     "cuda-standby": lambda: standby("CUDA launch", worker("cuda_worker")),
     "cuda-always-on": lambda: always_on("CUDA launch", worker("cuda_worker")),
-    "torch-standby": lambda: standby("training step", [*TRAIN, "turns"], copies=8),
+    "torch-standby": lambda: standby("training step", [*TRAIN, "turns"], restarts=2),
     "torch-always-on": lambda: always_on("training step", [*TRAIN, "turns"]),
     "torch-keep": lambda: flight_recorder("training step", [*TRAIN, "turns"]),
     "nvidia-enqueue": lambda: enqueue("NVIDIA", [], 1.1),

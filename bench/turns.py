@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 BUILD = Path(os.environ.get("RAFTER_BUILD", Path(__file__).resolve().parents[1] / "build"))
 RAFTER = str(BUILD / "bin" / "rafter")
@@ -27,7 +27,7 @@ class Variant:
     profiled: bool = False
     env: dict[str, str] = field(default_factory=dict)
     flags: tuple[str, ...] = ()
-    # With --standby among the flags: it is recorded for one turn, before any is timed.
+    # With --standby among the flags: it is recorded for one untimed turn, after half of the rounds.
     attached: bool = False
 
     @property
@@ -76,6 +76,21 @@ def _end_after_error(worker: subprocess.Popen[bytes], error: type[BaseException]
         worker.terminate()
 
 
+def _attach(
+    channels: list[tuple[str, IO[str], IO[str]]], workers: dict[str, subprocess.Popen[bytes]], folder: Path
+) -> None:
+    commands = [[RAFTER, "attach", str(workers[name].pid), "-o", str(folder / name)] for name, *_ in channels]
+    clients = [subprocess.Popen(command, stderr=subprocess.PIPE, text=True) for command in commands]
+    for client, (_, ask, answer) in zip(clients, channels, strict=True):
+        assert client.stderr and "recording" in client.stderr.readline()
+        print(file=ask, flush=True)
+        answer.readline()
+        client.send_signal(signal.SIGINT)
+    for client, (name, *_) in zip(clients, channels, strict=True):
+        client.communicate()
+        assert query(folder / name, "SELECT count(*) FROM dispatches") != "0"
+
+
 def _run_once(variants: dict[str, Variant], rounds: int, seconds: float, folder: Path, times: Times) -> None:
     with ExitStack() as stack:
         workers = {}
@@ -90,7 +105,7 @@ def _run_once(variants: dict[str, Variant], rounds: int, seconds: float, folder:
                 subprocess.Popen(prefix + variant.command, env=env, cwd=folder, stdout=subprocess.DEVNULL)
             )
             stack.push(functools.partial(_end_after_error, workers[name]))
-        channels = [
+        channels: list[tuple[str, IO[str], IO[str]]] = [
             (
                 name,
                 stack.enter_context(open(_await_reader(folder / f"{name}.turn", workers[name]), "w")),
@@ -98,20 +113,13 @@ def _run_once(variants: dict[str, Variant], rounds: int, seconds: float, folder:
             )
             for name in variants
         ]
-        for name, ask, answer in (channel for channel in channels if variants[channel[0]].attached):
-            attach = [RAFTER, "attach", str(workers[name].pid), "-o", str(folder / name)]
-            with subprocess.Popen(attach, stderr=subprocess.PIPE, text=True) as client:
-                assert client.stderr and "recording" in client.stderr.readline()
-                print(file=ask, flush=True)
-                answer.readline()
-                client.send_signal(signal.SIGINT)
-                client.communicate()
-            assert query(folder / name, "SELECT count(*) FROM dispatches") != "0"
         warm_up = 3
         end = time.monotonic() + seconds
         for turn in itertools.count():
             if turn >= warm_up + rounds and time.monotonic() >= end:
                 break
+            if turn == warm_up + rounds // 2:
+                _attach([channel for channel in channels if variants[channel[0]].attached], workers, folder)
             # In any fixed order, some variants would always follow the same other, or themselves.
             for name, ask, answer in random.sample(channels, len(channels)):
                 print(file=ask, flush=True)
