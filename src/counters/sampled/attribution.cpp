@@ -64,7 +64,10 @@ Verdict Attribution::add(const Burst& burst, std::span<const Work> all) {
   const auto [verdict, shift] = align(burst, sum, work, shift_ns_);
   if (verdict == Verdict::mismatched) return verdict;
   const bool fine = burst.interval_ns() <= kFineIntervalNs;
-  if (fine) shift_ns_ = shift;
+  if (fine) {
+    shift_ns_ = shift;
+    launch_traffic_.learn(burst);
+  }
 
   std::vector<PerQuantity<Bounded>> shares = sharing_.divide(burst, sum, work, shift);
   const std::vector<double> overlap = overlaps(work);
@@ -77,6 +80,9 @@ Verdict Attribution::add(const Burst& burst, std::span<const Work> all) {
     if (one.kind != Work::Kind::kernel || end - start < std::max(shortest, whole ? 0 : kShortestPartNs))
       continue;
     if (verdict == Verdict::plausible && !allow_for_doubt(sum, start, end, shares[index])) continue;
+    Bounded& sectors = shares[index][kL2Sectors];
+    sectors.low = std::max(sectors.low - launch_traffic_.sectors(), 0.0);
+    sectors.high += launch_traffic_.sectors();
     const double coverage = static_cast<double>(end - start) / static_cast<double>(one.ns());
     for (size_t at = 0; at < kQuantities; ++at) {
       if (burst.values[at].empty()) continue;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "counters/sampled/alignment.h"
+#include "counters/sampled/launch_traffic.h"
 #include "counters/sampled/sharing.h"
 
 namespace rafter::counters::sampled {
@@ -36,6 +37,7 @@ class Attribution {
  private:
   Sink sink_;
   Sharing sharing_;
+  LaunchTraffic launch_traffic_;
   // That of the last fine burst that was confirmed.
   int64_t shift_ns_ = 0;
   std::map<std::pair<int64_t, Quantity>, Observation> unfinished_;

@@ -17,13 +17,12 @@ constexpr double kUnknownSpread = 0.05;
 constexpr double kOtherSite = 2;
 constexpr double kOtherShape = 4;
 
-// What a count can be off by even where a kernel has its samples to itself: a launch and the idle GPU make
-// traffic of their own, and what reaches DRAM depends on what the kernels before left in the cache.
+// What a count can be off by even where a kernel has its samples to itself: the idle GPU makes traffic
+// of its own, and what reaches DRAM depends on what the kernels before left in the cache.
 struct Noise {
   double share, count;
 };
-// On some GPUs a launch looks up 21,000 sectors of L2 at each edge of its kernel, inside its samples or not.
-constexpr Noise kNoise[kQuantities] = {{0.05, 16'384}, {0.05, 65'536}, {0.03, 22'000}, {0.03, 100},
+constexpr Noise kNoise[kQuantities] = {{0.05, 16'384}, {0.05, 65'536}, {0.03, 1'000}, {0.03, 100},
                                        {0.01, 4},      {0.01, 4},      {0.01, 4},      {0.01, 0},
                                        {0.01, 128},    {0.01, 4}};
 // Tensor cycles that are not matrix work can vary: exact counts of equal launches differ by up to a tenth.
