@@ -35,9 +35,11 @@ TRAFFIC = {"dram": "dram_bytes", "l2": "l1_l2_bytes"}
 # Bytes are counted in a run of one pass. To replay a kernel, Nsight Compute restores its memory, which changes what L2 holds.
 EXACT_RUNS = {
     "ncu-work": [name for names in ARITHMETIC.values() for name in names],
-    "ncu-bytes": [*TRAFFIC.values(), "l2_bytes"],
+    "ncu-bytes": [*TRAFFIC.values(), "l2_bytes", "dram_read_bytes", "dram_write_bytes"],
 }
-VARIANTS = ["bare", *FLAGS, *EXACT_RUNS]
+# Between two kernels, Nsight Compute lets data go from L2 to DRAM uncounted. This run counts a whole step in one range.
+WHOLE_STEP = "ncu-step"
+VARIANTS = ["bare", *FLAGS, *EXACT_RUNS, WHOLE_STEP]
 # Bytes that use less of their roof than this share of the limit's do not matter to the limit.
 MINOR = 0.25
 # Two roofs that are this near are both right as the limit.
@@ -47,6 +49,8 @@ TIE = 0.85
 @dataclass
 class Kernel:
     name: str
+    # In one step.
+    launches: int
     share: float
     mean_ns: float
     place: Any
@@ -78,8 +82,8 @@ class Kernel:
         same_precision = max(parts, key=parts.__getitem__) == max(work, key=work.__getitem__)
         return same_precision and bool(abs(self.place["flops"] - exact) <= 0.15 * exact)
 
-    def has_right_bytes(self, roof: str) -> bool:
-        estimate, exact = self.place.get(TRAFFIC[roof]), self.truth[TRAFFIC[roof]]
+    def has_right_bytes(self, roof: str, key: str) -> bool:
+        estimate, exact = self.place.get(key), self.truth[key]
         if estimate is None:
             return False
         most = max(estimate, exact) / self.ceilings[roof] if self.ceilings.get(roof) else float("inf")
@@ -112,7 +116,9 @@ def joined(capture: Path) -> list[Kernel]:
         if name in without_fp16:
             truth["vector_fp16_ops"] = 0
         place = row.get("roofline", {})
-        kernels.append(Kernel(name, row["share_pct"] / 100, row["mean_ns"], place, truth, has_work, ceilings))
+        kernels.append(
+            Kernel(name, launches, row["share_pct"] / 100, row["mean_ns"], place, truth, has_work, ceilings)
+        )
     return kernels
 
 
@@ -124,19 +130,39 @@ def score(kernels: list[Kernel]) -> list[tuple[str, float, float]]:
 
     with_work = [one for one in kernels if one.has_work]
     unplaced = share(with_work, lambda one: not (one.has_right_flops() and one.has_right_limit()))
-    wrong_bytes = share(kernels, lambda one: not all(map(one.has_right_bytes, TRAFFIC)))
+    wrong_bytes = share(kernels, lambda one: not all(map(one.has_right_bytes, TRAFFIC, TRAFFIC.values())))
+    without_writes = ["dram_read_bytes", "l1_l2_bytes"]
+    wrong_reads = share(kernels, lambda one: not all(map(one.has_right_bytes, TRAFFIC, without_writes)))
     figures = [
         ("time whose operations Nsight Compute lacks", 1 - sum(one.share for one in with_work), 0.1),
         ("time whose bytes Nsight Compute lacks", 1 - sum(one.share for one in kernels), 0.1),
         ("time without the right FLOPs, precision and limit", unplaced, 0.1),
         ("time with the wrong DRAM or L2 bytes", wrong_bytes, 0.1),
+        ("the same without DRAM writes", wrong_reads, 0.1),
     ]
-    for key in ("flops", *TRAFFIC.values(), "l2_bytes"):
+    for key in ("flops", *TRAFFIC.values(), "l2_bytes", "dram_read_bytes"):
         barred = [one for one in (with_work if key == "flops" else kernels) if one.place.get(key) is not None]
         held = sum(one.place[f"{key}_low"] <= one.exact(key) <= one.place[f"{key}_high"] for one in barred)
         figures.append(
             (f"of {len(barred)} kernels, the bar misses the true {key}", 1 - held / max(len(barred), 1), 0.05)
         )
+    return figures
+
+
+def score_whole_step(capture: Path, kernels: list[Kernel]) -> list[tuple[str, float, float]]:
+    keys = ["dram_read_bytes", "dram_write_bytes", "l1_l2_bytes"]
+    (whole,) = analyze(capture.with_name(f"{WHOLE_STEP}.csv"), "-n", "per_kernel", "-b", *keys)["kernels"]
+    steps = kernels[0].place["launches"] / kernels[0].launches
+    places = [row["roofline"] for row in analyze(capture, "-b", "roofline")["kernels"] if "roofline" in row]
+    figures = []
+    for key in keys:
+        exact = whole["metrics"][key]["value"]
+        sampled = sum((place[key] or 0) * place["launches"] for place in places) / steps
+        alone = sum(one.truth[key] * one.launches for one in kernels)
+        print(
+            f"  a step's {key}: {exact / 1e6:.1f} MB; sampled {sampled / exact:.3f} of that, kernel by kernel {alone / exact:.3f}"
+        )
+        figures.append((f"error of a step's {key}", abs(sampled / exact - 1), 0.1))
     return figures
 
 
@@ -163,7 +189,7 @@ def step_ns(*command: str | Path) -> float:
 def record(name: str, folder: Path, variants: list[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     program, times = [*network(name), SECONDS], {}
-    for variant in (variant for variant in variants if variant not in EXACT_RUNS):
+    for variant in (variant for variant in variants if not variant.startswith("ncu")):
         shutil.rmtree(folder / variant, ignore_errors=True)
         # The window leaves out the kernels that only set the program up.
         profile = [RAFTER, "profile", "-q", "--start-paused", "-o", str(folder / variant)]
@@ -173,6 +199,15 @@ def record(name: str, folder: Path, variants: list[str]) -> None:
     settings = "--profile-from-start off --print-kernel-base mangled --target-processes application-only"
     for run in (run for run in EXACT_RUNS if run in variants):
         flags = ["--log-file", str(folder / f"{run}.csv"), "--metrics", counters_of("-b", *EXACT_RUNS[run])]
+        step_ns(*NCU, *settings.split(), *flags, *network(name), "0")
+    if WHOLE_STEP in variants:
+        flags = [
+            "--log-file",
+            str(folder / f"{WHOLE_STEP}.csv"),
+            "--metrics",
+            counters_of("-b", *EXACT_RUNS["ncu-bytes"]),
+        ]
+        settings = "--replay-mode app-range --target-processes application-only --print-units base"
         step_ns(*NCU, *settings.split(), *flags, *network(name), "0")
 
 
@@ -201,7 +236,8 @@ def judge(name: str, folder: Path) -> bool:
             f"{name}, {variant}; losses: {query(folder / variant, 'SELECT kind, reason FROM losses') or 'none'}"
         )
         print(*map(describe, kernels[:8]), sep="\n")
-        figures += [(f"{variant}, {what}", value, most) for what, value, most in score(kernels)]
+        scores = score(kernels) + score_whole_step(folder / variant, kernels)
+        figures += [(f"{variant}, {what}", value, most) for what, value, most in scores]
     for what, value, most in figures:
         report(f"{name}, {what}", value, most)
     return all(value <= most for _, value, most in figures)

@@ -14,9 +14,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from exact import NCU
 from turns import BUILD, RAFTER, analyze, query, report
 
 KNOWN_WORK = [str(BUILD / "tests" / "programs" / "known_work")]
+SHORT_KERNELS = [str(BUILD / "tests" / "programs" / "short_kernels")]
 # Nsight Compute's counter, the key in `roofline`, what one count is there, and the tolerance.
 COMPARED = [
     ("sm__inst_executed_pipe_fma.sum", "fma_instructions", 1, 0.05),
@@ -91,6 +93,38 @@ def known_work(folder: Path) -> list[Figure]:
     ]
 
 
+def short_kernels(folder: Path) -> list[Figure]:
+    figures = []
+    for how, flags in {"launched": [], "in a graph": ["graph"]}.items():
+        capture = new_capture(folder)
+        known = output_of([*profiler(capture, "-q"), *SHORT_KERNELS, "3", *flags])
+        for kernel in sampled_kernels(capture):
+            name, place = kernel["name"], kernel["roofline"]
+            what = f"{name} of {kernel['mean_ns'] / 1000:.1f} us, {how}"
+            held = place["dram_bytes_low"] <= known[name] <= place["dram_bytes_high"]
+            figures.append((f"{what}, error of dram_bytes", abs(place["dram_bytes"] / known[name] - 1), 0.1))
+            figures.append((f"{what}, error bars that miss", not held, 0))
+    return figures
+
+
+def short_kernels_alone(folder: Path) -> list[Figure]:
+    """Shows how far a count of one kernel at a time can serve as the truth."""
+    export, capture = folder / "short.csv", new_capture(folder)
+    counters = ["dram__bytes_read.sum", "dram__bytes_write.sum"]
+    flags = ["--profile-from-start", "off", "--print-kernel-base", "mangled", "--metrics", ",".join(counters)]
+    known = output_of([*NCU, *flags, "--log-file", str(export), *SHORT_KERNELS, "0"])
+    output_of([*profiler(capture, "-q", "-b", *counters), *SHORT_KERNELS, "0.5"])
+    for tool, means in {
+        "Nsight Compute": exact_means(export),
+        "exact counters": exact_means(capture),
+    }.items():
+        for name, size in known.items():
+            print(
+                f"     {name}, DRAM bytes of {tool} / known: {sum(means[name, one] for one in counters) / size:.2f}"
+            )
+    return []
+
+
 def exact_means(export: Path) -> dict[tuple[str, str], float]:
     rows = query(
         export,
@@ -104,13 +138,8 @@ def against_exact(name: str, folder: Path) -> list[Figure]:
     output_of([*profiler(capture, "--start-paused"), *network(name), "10"])
     metrics = ",".join(counter for counter, *_ in COMPARED)
     # Child processes are left alone: under Nsight Compute, XLA's compiling can crash and hang.
-    settings = (
-        "--profile-from-start off --clock-control none --cache-control none --print-kernel-base mangled --csv "
-        "--target-processes application-only"
-    )
-    output_of(
-        ["ncu", *settings.split(), "--log-file", str(export), "--metrics", metrics, *network(name), "0"]
-    )
+    settings = "--profile-from-start off --print-kernel-base mangled --target-processes application-only"
+    output_of([*NCU, *settings.split(), "--log-file", str(export), "--metrics", metrics, *network(name), "0"])
     exact = exact_means(export)
     kernels = sampled_kernels(capture)
     # A library that tunes itself may choose other kernels in another run.
@@ -182,6 +211,8 @@ def five_minutes(folder: Path) -> list[Figure]:
 
 ROWS: dict[str, Callable[[Path], list[Figure]]] = {
     "known-work": known_work,
+    "short-kernels": short_kernels,
+    "short-kernels-alone": short_kernels_alone,
     **{name: functools.partial(against_exact, name) for name in ("transformer", "convolutional", "jax")},
     "gpu-bound": gpu_bound,
     "launch-bound": launch_bound,

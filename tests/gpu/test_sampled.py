@@ -82,6 +82,10 @@ def test_known_work(tmp_path):
     assert misses(bench.known_work(tmp_path)) == []
 
 
+def test_short_kernels_have_their_true_dram_bytes(tmp_path):
+    assert misses(bench.short_kernels(tmp_path)) == []
+
+
 def test_packed_fp16_and_fp64_additions_have_their_true_operations(tmp_path):
     capture, result = profile(tmp_path, sys.executable, "-c", CUPY_KERNELS)
     print(result.stderr)

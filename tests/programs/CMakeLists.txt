@@ -104,6 +104,7 @@ if(RAFTER_HAS_CUDA)
   endif()
 
   rafter_cuda_program(known_work)
+  rafter_cuda_program(short_kernels)
   rafter_cuda_program(cuda_scenarios)
   rafter_cuda_program(cuda_known_work)
   rafter_cuda_program(cuda_device_work -rdc=true)

@@ -95,6 +95,8 @@ void add_work(RowWriter& row, const SampledItem& item) {
   row.add("l1_l2_bytes", Unit::bytes, place.work[SampledModel::kL2], each);
   row.add("l2_intensity", Unit::number, intensity_of(place, SampledModel::kL2));
   row.add("l2_bytes", Unit::bytes, place.l2_bytes, each);
+  for (const auto part : {counters::sampled::kDramRead, counters::sampled::kDramWrite})
+    row.add(std::string(counters::sampled::kQuantityNames[part]), Unit::bytes, place.counts[part], each);
   for (const auto pipe : {counters::sampled::kFmaInstructions, counters::sampled::kTensorCycles,
                           counters::sampled::kFp64Cycles})
     row.add(std::string(counters::sampled::kQuantityNames[pipe]), Unit::number, place.counts[pipe], each);
