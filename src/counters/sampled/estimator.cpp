@@ -22,9 +22,8 @@ constexpr double kOtherShape = 4;
 struct Noise {
   double share, count;
 };
-constexpr Noise kNoise[kQuantities] = {{0.05, 16'384}, {0.05, 65'536}, {0.03, 1'000}, {0.03, 100},
-                                       {0.01, 4},      {0.01, 4},      {0.01, 4},      {0.01, 0},
-                                       {0.01, 128},    {0.01, 4}};
+constexpr Noise kNoise[kQuantities] = {{0.05, 16'384}, {0.05, 65'536}, {0.03, 1'000}, {0.03, 100}, {0.01, 4},
+                                       {0.01, 4},      {0.01, 4},      {0.01, 0},     {0.01, 128}, {0.01, 4}};
 // Tensor cycles that are not matrix work can vary: exact counts of equal launches differ by up to a tenth.
 constexpr Noise kStrayCycleNoise = {0.1, 4};
 
