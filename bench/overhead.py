@@ -113,10 +113,11 @@ def standby(what: str, command: list[str], restarts: int = 3, **others: Variant)
         times = turns_of_copies(variants, 2 * half, copies=12)
         pace = list(map(statistics.median, zip(*itertools.chain(*times.values()), strict=True)))
         print(f"     {what}: {statistics.median(pace):,.0f} ns", flush=True)
-        for name, own in ((name, own) for name in times for own in times[name]):
-            relative = list(map(operator.truediv, own, pace))
-            levels[name].append(statistics.median(relative[:half]))
-            changes[name].append(statistics.median(relative[half:]) / levels[name][-1])
+        for name, copies in times.items():
+            for own in copies:
+                relative = list(map(operator.truediv, own, pace))
+                levels[name].append(statistics.median(relative[:half]))
+                changes[name].append(statistics.median(relative[half:]) / levels[name][-1])
 
     def compare(label: str, figures: list[float], bare: list[float], limit: float) -> None:
         error = math.sqrt((statistics.variance(figures) + statistics.variance(bare)) / len(bare))
