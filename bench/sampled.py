@@ -95,9 +95,9 @@ def known_work(folder: Path) -> list[Figure]:
 
 def short_kernels(folder: Path) -> list[Figure]:
     figures = []
-    for how, flags in {"launched": [], "in a graph": ["graph"]}.items():
+    for how, flags in {"launched": ["3"], "in a graph": ["3", "graph"]}.items():
         capture = new_capture(folder)
-        known = output_of([*profiler(capture, "-q"), *SHORT_KERNELS, "3", *flags])
+        known = output_of([*profiler(capture, "-q"), *SHORT_KERNELS, *flags])
         for kernel in sampled_kernels(capture):
             name, place = kernel["name"], kernel["roofline"]
             what = f"{name} of {kernel['mean_ns'] / 1000:.1f} us, {how}"
