@@ -194,7 +194,7 @@ BENCHMARKS = {
     "always-on": lambda: always_on("steps", ONE_CORE + worker("opencl_worker", "Portable", "steps")),
     "keep": lambda: flight_recorder("steps", ONE_CORE + worker("opencl_worker", "Portable", "steps")),
     "nvidia-standby": lambda: opencl_standby("NVIDIA", []),
-    "cuda-standby": lambda: standby("CUDA launch", ONE_CORE + worker("cuda_worker")),
+    "cuda-standby": lambda: standby("CUDA launch", worker("cuda_worker")),
     "cuda-always-on": lambda: always_on("CUDA launch", worker("cuda_worker")),
     "torch-standby": lambda: standby("training step", [*TRAIN, "turns"], restarts=2),
     "torch-always-on": lambda: always_on("training step", [*TRAIN, "turns"]),
