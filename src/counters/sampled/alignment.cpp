@@ -30,7 +30,7 @@ class Fit {
     size_t inside = 0;
     for (const Work& one : work) {
       if (!one.uses_sms()) continue;
-      changes.insert(changes.end(), {{one.start, 1}, {one.end, -1}});
+      changes.insert(changes.end(), {{one.start, 1}, {one.busy_end(), -1}});
       if (one.start + expected_ns > from_ && ++inside == kFittedWork) to_ = sum.clip(one.start + expected_ns);
     }
     std::ranges::sort(changes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -35,6 +36,8 @@ struct Work {
 
   bool uses_sms() const { return kind <= Kind::device_transfer; }
   int64_t ns() const { return end - start; }
+  // The trace's end comes about 600 ns after the last warp's, on an H100 and an H200.
+  int64_t busy_end() const { return end - std::min<int64_t>(600, ns() - ns() / 4); }
 };
 
 // Folds several numbers into one key.

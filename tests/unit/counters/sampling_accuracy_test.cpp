@@ -223,5 +223,35 @@ TEST(Transformer, AnotherProcessSpoilsTheBursts) {
   EXPECT_EQ(measure(doubled(recording(), 217, false), 0, kBurstSamples).estimated, 0);
 }
 
+// Each of these takes 1 to 3 µs and follows the last at once, so nearly every sample is shared.
+TEST(ShortKernels, AreToldApartInAGraph) {
+  const SampledRun run = SampledRun::read(RAFTER_FIXTURES "/sampling/short_kernels.txt.gz");
+  std::vector<Work> work;
+  for (const SampledRun::Kernel& kernel : run.kernels)
+    work.push_back({kernel.start, kernel.end, Work::Kind::kernel, kernel.name, std::ssize(work)});
+  PerQuantity<Bounded> seen[3];
+  SampledRun::Counts known[3] = {};
+  Attribution attribution([&](const Observation& one) {
+    const SampledRun::Kernel& kernel = run.kernels[one.dispatch_id];
+    const auto column = std::ranges::find(kRecorded, one.quantity) - kRecorded;
+    seen[kernel.name][one.quantity] += one.count;
+    known[kernel.name][column] += kernel.exact[column];
+  });
+  ASSERT_EQ(attribution.add(cut(run, 0, 0), work), Verdict::confirmed);
+
+  double written = 0, owed = 0;
+  for (size_t name = 0; name < 3; ++name) {
+    const auto [reads, writes, sectors, fmas, cycles] = known[name];
+    EXPECT_NEAR(seen[name][kFmaInstructions].value, fmas, 0.15 * fmas) << run.names[name];
+    EXPECT_NEAR(seen[name][kDramRead].value, reads, 0.01 * (reads + writes)) << run.names[name];
+    const Bounded& bar = seen[name][kDramWrite];
+    EXPECT_TRUE(bar.low <= writes && writes <= bar.high) << run.names[name];
+    written += bar.value;
+    owed += writes;
+  }
+  // L2 holds a kernel's last writes until a later kernel pushes them out, so only the sum is known.
+  EXPECT_NEAR(written, owed, 0.01 * owed);
+}
+
 }  // namespace
 }  // namespace rafter::counters::sampled
