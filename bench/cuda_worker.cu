@@ -1,4 +1,6 @@
 // Launches empty kernels: in turns for turns.py, or as many as the argument says.
+#include <dlfcn.h>
+
 #include "resident.h"
 #include "worker.h"
 
@@ -9,10 +11,25 @@ static void launch(long count) {
   if (cudaDeviceSynchronize() != cudaSuccess) std::exit(1);
 }
 
+static void serve_instructions(const char* stepper) {
+  constexpr int kLaunches = 10;
+  const auto count =
+      reinterpret_cast<long (*)(void (*)())>(dlsym(dlopen(stepper, RTLD_NOW), "count_instructions"));
+  serve_turns([&] {
+    launch(1000);
+    return count([] {
+             for (int turn = 0; turn < kLaunches; ++turn) empty<<<1, 1>>>();
+           }) /
+           double{kLaunches};
+  });
+}
+
 int main(int argc, char** argv) {
   constexpr int kBatch = 10'000;
   if (argc > 1) {
     print_memory_over(std::atol(argv[1]), launch);
+  } else if (const char* stepper = std::getenv("BENCH_STEPPER")) {
+    serve_instructions(stepper);
   } else {
     serve_turns([] { return time_per_operation(kBatch, [] { launch(kBatch); }); });
   }

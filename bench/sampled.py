@@ -94,34 +94,37 @@ def known_work(folder: Path) -> list[Figure]:
 
 
 def short_kernels(folder: Path) -> list[Figure]:
+    """L2 holds a kernel's last writes until a later kernel pushes them out, so only their sum is known."""
     figures = []
     for how, flags in {"launched": ["3"], "in a graph": ["3", "graph"]}.items():
         capture = new_capture(folder)
         known = output_of([*profiler(capture, "-q"), *SHORT_KERNELS, *flags])
-        for kernel in sampled_kernels(capture):
-            name, place = kernel["name"], kernel["roofline"]
-            what = f"{name} of {kernel['mean_ns'] / 1000:.1f} us, {how}"
-            held = place["dram_bytes_low"] <= known[name] <= place["dram_bytes_high"]
-            figures.append((f"{what}, error of dram_bytes", abs(place["dram_bytes"] / known[name] - 1), 0.1))
-            figures.append((f"{what}, error bars that miss", not held, 0))
+        places = {kernel["name"]: kernel["roofline"] for kernel in sampled_kernels(capture)}
+        for name, (reads, writes) in known.items():
+            for key, size in {"dram_read_bytes": reads, "l1_l2_bytes": reads + writes}.items():
+                place, what = places[name], f"{name}, {how}, {key}"
+                figures.append((f"{what}, error", abs(place[key] - size) / (size or writes), 0.1))
+                figures.append(
+                    (f"{what}, outside its bar", not place[f"{key}_low"] <= size <= place[f"{key}_high"], 0)
+                )
+        written = sum(place["dram_write_bytes"] for place in places.values())
+        owed = sum(writes for _, writes in known.values())
+        figures.append((f"all three, {how}, dram_write_bytes, error", abs(written / owed - 1), 0.05))
     return figures
 
 
 def short_kernels_alone(folder: Path) -> list[Figure]:
     """Shows how far a count of one kernel at a time can serve as the truth."""
-    export, capture = folder / "short.csv", new_capture(folder)
-    counters = ["dram__bytes_read.sum", "dram__bytes_write.sum"]
-    flags = ["--profile-from-start", "off", "--print-kernel-base", "mangled", "--metrics", ",".join(counters)]
+    export, capture, counter = folder / "short.csv", new_capture(folder), "dram__bytes_write.sum"
+    flags = ["--profile-from-start", "off", "--print-kernel-base", "mangled", "--metrics", counter]
     known = output_of([*NCU, *flags, "--log-file", str(export), *SHORT_KERNELS, "0"])
-    output_of([*profiler(capture, "-q", "-b", *counters), *SHORT_KERNELS, "0.5"])
+    output_of([*profiler(capture, "-q", "-b", counter), *SHORT_KERNELS, "0.5"])
+    owed = sum(writes for _, writes in known.values())
     for tool, means in {
         "Nsight Compute": exact_means(export),
         "exact counters": exact_means(capture),
     }.items():
-        for name, size in known.items():
-            print(
-                f"     {name}, DRAM bytes of {tool} / known: {sum(means[name, one] for one in counters) / size:.2f}"
-            )
+        print(f"     DRAM writes of {tool} / known: {sum(means[name, counter] for name in known) / owed:.3f}")
     return []
 
 

@@ -1,6 +1,6 @@
 // `short_kernels SECONDS [graph]` repeats kernels of a few microseconds whose DRAM traffic is known: each
-// works on memory that has long left L2, so all that it writes must reach DRAM. It prints that traffic as
-// JSON. With 0 seconds, only the last rounds lie between cudaProfilerStart and cudaProfilerStop.
+// works on memory that has long left L2, so all that it writes must reach DRAM. It prints what each reads and
+// writes, as JSON. Only a few last rounds lie between cudaProfilerStart and cudaProfilerStop.
 #include <cuda_profiler_api.h>
 
 #include <chrono>
@@ -50,7 +50,7 @@ int main(int argc, char** argv) {
   launch(memory, kCountedRounds, stream);
   if (cudaStreamSynchronize(stream)) return 1;
   cudaProfilerStop();
-  std::printf(R"({"small_fill": %zu, "large_fill": %zu, "copy": %zu})"
+  std::printf(R"({"small_fill": [0, %zu], "large_fill": [0, %zu], "copy": [%zu, %zu]})"
               "\n",
-              kSmall, kLarge, 2 * kCopied);
+              kSmall, kLarge, kCopied, kCopied);
 }
