@@ -3,14 +3,15 @@
 import time
 
 import pytest
-from attached import Program, eventually
-from fake_gpu import needs_cupti
-from harness import RAFTER, analyze, kernel_counts, loss_kinds, query, scalar
+from attached import INTERPRETER, Program, eventually
+from fake_gpu import APP, needs_cupti
+from harness import BUILD, RAFTER, SANITIZED, analyze, kernel_counts, loss_kinds, outside_tool, query, scalar
 
 pytestmark = needs_cupti
 
 PROFILE = [RAFTER, "profile", "-q", "--counters", "off"]
 STANDBY = [*PROFILE, "--standby", "--"]
+STEPPER = BUILD / "bench" / "libsingle_step.so"
 ALLOCATE = "gpu.fake_allocate(ctypes.c_uint64({0} << 20), ctypes.c_size_t({0}))"
 
 
@@ -96,3 +97,25 @@ def test_cupti_is_never_finalized_under_a_graph_that_it_traced(tmp_path):
             assert server.ask("gpu.fake_graph(0, None); synchronize(0)") == "attached"
             assert kernel_counts(tmp_path / name) == {"old": 1}
             assert "lasting-overhead" in loss_kinds(tmp_path / name)
+
+
+@pytest.mark.skipif(not STEPPER.exists() or SANITIZED, reason="needs x86-64, and no sanitizer")
+@pytest.mark.parametrize(
+    "last", ["", "graph('g'); gpu.fake_capture(True)"], ids=["plain", "in a graph's capture"]
+)
+def test_operators_take_no_more_instructions_after_an_attach(tmp_path, last):
+    setup = f"""import torch; ones = torch.ones(8, 8); stepper = ctypes.CDLL("{STEPPER}")
+work = ctypes.CFUNCTYPE(None)(lambda: (ones @ ones + ones).relu())
+def instructions():
+    for _ in range(5000): work()
+    return min(stepper.count_instructions(work) for _ in range(5))"""
+    command = [outside_tool("pytorch", "bin/python"), APP[-1], setup, INTERPRETER]
+    with Program(tmp_path, *STANDBY, *command) as server:
+        before = int(server.ask("print(instructions(), end=' ')").split()[0])
+        with server.attached(tmp_path / "capture"):
+            server.ask(f"launch('k'); work(); {last}")
+        # The collector has then left, and does not see the capture end.
+        time.sleep(0.3)
+        server.ask("gpu.fake_capture(False)" if last else "synchronize(0)")
+        # Observing them would treble the count.
+        assert int(server.ask("print(instructions(), end=' ')").split()[0]) < 1.05 * before

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "inject/cuda/pc_sampling.h"
+#include "inject/operators/operators.h"
 
 namespace rafter::inject::cuda {
 namespace {
@@ -73,6 +74,7 @@ void unsubscribe() {
   // Without callbacks, nothing would end its turn.
   finish_pc_sampling();
   if (collector_callback.exchange(nullptr) && !program_callback) cupti.cuptiUnsubscribe(subscriber);
+  operators::forget_graph_captures();
 }
 
 bool program_is_subscribed() { return program_callback != nullptr; }

@@ -102,6 +102,8 @@ void release() {
   holds = std::max(0, holds - 1);
 }
 
+void release_all() { holds = 0; }
+
 bool is_held() { return holds.load(std::memory_order_relaxed) > 0; }
 
 bool is_forked_child() { return in_child.load(std::memory_order_relaxed); }

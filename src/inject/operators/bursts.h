@@ -25,6 +25,7 @@ void note_launches(uint32_t launches);
 // A burst goes on, whatever it costs, until each hold is released.
 void hold();
 void release();
+void release_all();
 bool is_held();
 
 // It makes no launches, and what PyTorch does in it is of no interest.

@@ -82,4 +82,6 @@ void begin_graph_capture() {
 
 void end_graph_capture() { bursts::release(); }
 
+void forget_graph_captures() { bursts::release_all(); }
+
 }  // namespace rafter::inject::operators

@@ -45,5 +45,7 @@ void on_launch(const Work& work);
 // What a CUDA graph captures is observed whatever it costs, and outside the capture window too.
 void begin_graph_capture();
 void end_graph_capture();
+// For when their ends will not be seen.
+void forget_graph_captures();
 
 }  // namespace rafter::inject::operators
