@@ -15,10 +15,12 @@ static void serve_instructions(const char* stepper) {
   constexpr int kLaunches = 10;
   const auto count =
       reinterpret_cast<long (*)(void (*)())>(dlsym(dlopen(stepper, RTLD_NOW), "count_instructions"));
-  serve_turns([&] {
+  serve_turns([&](const std::string& turn) {
     launch(1000);
+    // A thread that CUPTI starts would inherit the trap flag, and die of it.
+    if (turn == "recorded") return 0.0;
     return count([] {
-             for (int turn = 0; turn < kLaunches; ++turn) empty<<<1, 1>>>();
+             for (int done = 0; done < kLaunches; ++done) empty<<<1, 1>>>();
            }) /
            double{kLaunches};
   });

@@ -150,7 +150,7 @@ def score(kernels: list[Kernel]) -> list[tuple[str, float, float]]:
 
 
 def score_whole_step(capture: Path, kernels: list[Kernel]) -> list[tuple[str, float, float]]:
-    keys = ["dram_read_bytes", "dram_write_bytes", "l1_l2_bytes"]
+    keys = [*TRAFFIC.values(), "dram_write_bytes"]
     (whole,) = analyze(capture.with_name(f"{WHOLE_STEP}.csv"), "-n", "per_kernel", "-b", *keys)["kernels"]
     steps = kernels[0].place["launches"] / kernels[0].launches
     places = [row["roofline"] for row in analyze(capture, "-b", "roofline")["kernels"] if "roofline" in row]
@@ -162,7 +162,8 @@ def score_whole_step(capture: Path, kernels: list[Kernel]) -> list[tuple[str, fl
         print(
             f"  a step's {key}: {exact / 1e6:.1f} MB; sampled {sampled / exact:.3f} of that, kernel by kernel {alone / exact:.3f}"
         )
-        figures.append((f"error of a step's {key}", abs(sampled / exact - 1), 0.1))
+        if key in TRAFFIC.values():
+            figures.append((f"error of a step's {key}", abs(sampled / exact - 1), 0.1))
     return figures
 
 

@@ -83,7 +83,7 @@ def _attach(
     clients = [subprocess.Popen(command, stderr=subprocess.PIPE, text=True) for command in commands]
     for client, (_, ask, answer) in zip(clients, channels, strict=True):
         assert client.stderr and "recording" in client.stderr.readline()
-        print(file=ask, flush=True)
+        print("recorded", file=ask, flush=True)
         answer.readline()
         client.send_signal(signal.SIGINT)
     for client, (name, *_) in zip(clients, channels, strict=True):

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <string>
+#include <type_traits>
 
 template <class Measure>
 void serve_turns(Measure measure) {
@@ -12,7 +13,12 @@ void serve_turns(Measure measure) {
   if (!channel) std::exit(2);
   std::ifstream turns(std::string(channel) + ".turn");
   std::ofstream answers(std::string(channel) + ".answer");
-  for (std::string turn; std::getline(turns, turn);) answers << measure() << std::endl;
+  for (std::string turn; std::getline(turns, turn);) {
+    if constexpr (std::is_invocable_v<Measure, std::string>)
+      answers << measure(turn) << std::endl;
+    else
+      answers << measure() << std::endl;
+  }
 }
 
 template <class Batch>
