@@ -131,6 +131,22 @@ class PartsReader {
   const int64_t patience_ends_ns_ = now_ns() + 1'000'000'000;
 };
 
+// False if it must be read again.
+bool fill(capture::Capture& capture, const Scope& scope) {
+  const fs::path& source = capture.source();
+  capture::Tables tables(capture);
+  if (capture::is_capture(source)) {
+    if (!PartsReader(capture, scope, tables).read()) return false;
+  } else if (const auto nodes = scope.nodes ? node_folders(source, scope) : rank_folders(source);
+             !nodes.empty()) {
+    read_nodes(nodes, capture);
+  } else {
+    importer_for(source).read(source, tables);
+  }
+  tables.flush();
+  return true;
+}
+
 void check_choice(capture::Capture& capture, const Scope& scope) {
   const auto has = [&](const std::string& condition) {
     return !capture.database().query("SELECT 1 FROM processes WHERE " + condition + " LIMIT 1").rows.empty();
@@ -160,17 +176,9 @@ std::unique_ptr<capture::Capture> open_capture(const fs::path& source, const Sco
   const std::string condition = scope.condition();
   auto capture = std::make_unique<capture::Capture>(source);
   if (!scope.detail.empty()) capture->detail = scope.detail == "events" ? Detail::events : Detail::summaries;
-  capture::Tables tables(*capture);
-  if (capture::is_capture(source)) {
-    if (!PartsReader(*capture, scope, tables).read()) return open_capture(source, scope);
-  } else if (const auto nodes = scope.nodes ? node_folders(source, scope) : rank_folders(source);
-             !nodes.empty()) {
-    read_nodes(nodes, *capture);
-  } else {
-    importer_for(source).read(source, tables);
-    release_freed_memory();
-  }
-  tables.flush();
+  if (!fill(*capture, scope)) return open_capture(source, scope);
+  // DuckDB has an allocator of its own, and cannot use what the readers have freed.
+  release_freed_memory();
   capture->publish(condition);
   check_choice(*capture, scope);
   return capture;
