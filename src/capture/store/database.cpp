@@ -117,6 +117,9 @@ Database::Database(int most_threads) : state_(std::make_unique<State>()) {
       {"autoinstall_known_extensions", "false"},
       {"autoload_known_extensions", "false"},
       {"threads", std::to_string(std::min(usable_cores(), most_threads))},
+      // A report's large sort would stay resident under what follows it. A writer needs its memory again at
+      // once.
+      {"allocator_bulk_deallocation_flush_threshold", most_threads > 1 ? "32MB" : "512MB"},
       // The default is the current folder, which may be the capture.
       {"temp_directory",
        (temporary_folder() / fmt::format("rafter-spill-{}-{}", own_process_id(), now_ns())).string()},
