@@ -193,3 +193,14 @@ def test_a_kernels_page_has_the_histogram_of_all_its_runs(long_run):
     bins = [[cell[0] for cell in row["cells"]] for row in table["rows"]]
     assert {one[0] for one in bins} == {1}
     assert sum(one[3] for one in bins) == truth["kernels"][report["kernels"][1]["name"]]["count"]
+
+
+def test_a_trace_that_is_read_in_slices_loses_no_kernel(tmp_path):
+    count, trace = 600_000, tmp_path / "trace.json"
+    kernel = '{"ph":"X","cat":"kernel","name":"k%d","pid":0,"tid":7,"ts":%d,"dur":%d,"args":{"device":0,"stream":7}}'
+    events = ",".join(kernel % (at % 3, 1000 + 10 * at, 1 + at % 3) for at in range(count))
+    trace.write_text(f'{{"schemaVersion":1,"traceEvents":[{events}]}}')
+    kernels = analyze(trace, "--detail", "summaries")["kernels"]
+    assert {row["name"]: (row["count"], row["total_ns"]) for row in kernels} == {
+        f"k{at}": (count // 3, count // 3 * 1000 * (1 + at)) for at in range(3)
+    }

@@ -232,10 +232,6 @@ WholeRun::WholeRun(const Selection& selection) {
   // The rows that are in no file belong with the parts that are not finished.
   std::vector<capture::Part::File> open_files;
   std::vector<int> open_parts;
-  std::map<std::string, int64_t, std::less<>> listed_rows;
-  for (const capture::Part& part : capture.attached()) {
-    for (const capture::Part::File& file : part.files) listed_rows[file.table] += file.rows;
-  }
   for (const capture::Part& part : capture.attached()) {
     if (part.files.empty()) continue;
     if (fs::exists(capture::part_path(capture.source(), part.number))) {
@@ -246,9 +242,8 @@ WholeRun::WholeRun(const Selection& selection) {
     }
   }
   for (const capture::TableSchema& table : capture::schema()) {
-    const std::string name(table.name);
-    if (const int64_t rows = capture.row_count(name) - listed_rows[name]; rows > 0 && name != "losses")
-      open_files.push_back({name, "", rows, 0});
+    if (table.name != "losses")
+      std::ranges::move(capture.unlisted_slices(table.name), std::back_inserter(open_files));
   }
   if (!open_files.empty())
     add(open_parts.size() == 1 ? Ledger::load(totals_path(capture.source(), open_parts[0])) : Ledger(),

@@ -19,7 +19,7 @@ const char* begin_of(std::string_view table);
 
 struct IndexedFile {
   std::string table;
-  // Empty for the rows that are in no file yet.
+  // Of a file, or of a slice of the rows that are in none.
   std::string name;
   int64_t rows = 0;
   int64_t bytes = 0;

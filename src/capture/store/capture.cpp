@@ -121,10 +121,13 @@ void Capture::publish(const std::string& processes) {
 std::string Capture::rows_in(std::string_view table, const std::vector<std::string>& files) const {
   const TableSchema& columns = *std::ranges::find(schema(), table, &TableSchema::name);
   std::vector<std::string> paths;
+  std::string rows = no_rows(columns);
   for (const std::string& name : files) {
-    if (!name.empty()) paths.push_back(quote(literal_pattern(source_ / table / name)));
+    if (const auto slice = name.starts_with('#') ? parse_integer(name.substr(1)) : std::nullopt)
+      rows += fmt::format(" UNION ALL FROM imported_{}(slice := {})", table, *slice);
+    else
+      paths.push_back(quote(literal_pattern(source_ / table / name)));
   }
-  std::string rows = paths.size() < files.size() ? unlisted_rows(table) : no_rows(columns);
   if (!paths.empty())
     rows += fmt::format(" UNION ALL BY NAME FROM read_parquet([{}], hive_partitioning = false)",
                         join(paths, ", "));
@@ -169,6 +172,15 @@ std::vector<fs::path> Capture::plain_files(std::string_view table) const {
 std::string Capture::unlisted_rows(std::string_view table) const {
   const auto found = tables_.find(table);
   return found != tables_.end() && found->second.in_memory ? fmt::format("FROM imported_{}()", table) : "";
+}
+
+std::vector<Part::File> Capture::unlisted_slices(std::string_view table) const {
+  const auto found = tables_.find(table);
+  if (found == tables_.end() || !found->second.in_memory) return {};
+  std::vector<Part::File> slices;
+  for (const int64_t rows : found->second.in_memory->slices())
+    slices.push_back({std::string(table), fmt::format("#{}", slices.size()), rows, 0});
+  return slices;
 }
 
 int64_t Capture::row_count(std::string_view table) const {

@@ -38,9 +38,10 @@ class Capture : public Sink {
   const std::vector<Part>& attached() const { return attached_; }
   // A query for the rows that are in none of those files, of all processes. Empty if there are none.
   std::string unlisted_rows(std::string_view table) const;
+  // The same rows, as if they were files.
+  std::vector<Part::File> unlisted_slices(std::string_view table) const;
 
-  // A query for the rows of the chosen processes in some of the table's attached files. An empty name stands
-  // for the unlisted rows.
+  // A query for the rows of the chosen processes in some of the table's attached files and unlisted slices.
   std::string rows_in(std::string_view table, const std::vector<std::string>& files) const;
   // Until widen(), the table is this query, and row_count() gives `rows`, which may be an upper bound.
   void narrow(std::string_view table, const std::string& query, int64_t rows);

@@ -14,6 +14,8 @@ static_assert(std::endian::native == std::endian::little);
 
 namespace {
 
+constexpr size_t kBlocksInSlice = 128;
+
 size_t validity_bytes(size_t rows) { return (rows + 63) / 64 * sizeof(uint64_t); }
 
 // Whole words are written and read, so the last needs room.
@@ -74,7 +76,19 @@ void PackedRows::append(const Batch& batch) {
   }
   // A column that is all NULL points at the first text.
   if (texts.empty()) texts.push_back(borrow(""));
-  rows_ += batch.size();
+}
+
+std::span<const PackedRows::Block> PackedRows::slice(size_t number) const {
+  if (number > blocks_.size() / kBlocksInSlice) return {};
+  const auto rest = std::span(blocks_).subspan(number * kBlocksInSlice);
+  return rest.first(std::min(rest.size(), kBlocksInSlice));
+}
+
+std::vector<int64_t> PackedRows::slices() const {
+  std::vector<int64_t> rows((blocks_.size() + kBlocksInSlice - 1) / kBlocksInSlice);
+  for (size_t at = 0; at < blocks_.size(); ++at)
+    rows[at / kBlocksInSlice] += static_cast<int64_t>(blocks_[at].rows);
+  return rows;
 }
 
 void PackedRows::unpack(const Block& block, size_t index, duckdb_vector vector) const {
@@ -110,44 +124,57 @@ void PackedRows::unpack(const Block& block, size_t index, duckdb_vector vector) 
 }
 
 struct PackedRows::Scan {
+  using Blocks = std::span<const Block>;
+
+  Blocks blocks;
   std::vector<size_t> columns;
   std::atomic<size_t> next_block = 0;
 
   static void bind(duckdb_bind_info info) {
     const auto& rows = *static_cast<const PackedRows*>(duckdb_bind_get_extra_info(info));
     declare_columns(info, rows.table_);
-    duckdb_bind_set_cardinality(info, rows.rows_, true);
+    Blocks blocks = rows.blocks_;
+    if (duckdb_value number = duckdb_bind_get_named_parameter(info, "slice")) {
+      blocks = rows.slice(duckdb_get_int64(number));
+      duckdb_destroy_value(&number);
+    }
+    size_t count = 0;
+    for (const Block& block : blocks) count += block.rows;
+    duckdb_bind_set_cardinality(info, count, true);
+    duckdb_bind_set_bind_data(info, new Blocks(blocks),
+                              [](void* done) { delete static_cast<Blocks*>(done); });
   }
 
   static void start(duckdb_init_info info) {
-    const auto& rows = *static_cast<const PackedRows*>(duckdb_init_get_extra_info(info));
     Scan& scan = start_scan<Scan>(info);
+    scan.blocks = *static_cast<const Blocks*>(duckdb_init_get_bind_data(info));
     for (idx_t at = 0; at < duckdb_init_get_column_count(info); ++at)
       scan.columns.push_back(duckdb_init_get_column_index(info, at));
     constexpr size_t kBlocksWorthAThread = 64;
-    duckdb_init_set_max_threads(info, 1 + rows.blocks_.size() / kBlocksWorthAThread);
+    duckdb_init_set_max_threads(info, 1 + scan.blocks.size() / kBlocksWorthAThread);
   }
 
   static void produce(duckdb_function_info info, duckdb_data_chunk chunk) {
     const auto& rows = *static_cast<const PackedRows*>(duckdb_function_get_extra_info(info));
     Scan& scan = *static_cast<Scan*>(duckdb_function_get_init_data(info));
     const size_t next = scan.next_block++;
-    if (next >= rows.blocks_.size()) return duckdb_data_chunk_set_size(chunk, 0);
+    if (next >= scan.blocks.size()) return duckdb_data_chunk_set_size(chunk, 0);
     try {
       for (size_t at = 0; at < scan.columns.size(); ++at) {
         // For count(*), DuckDB asks for a column index that is not one of the table's.
         if (scan.columns[at] < rows.table_.columns.size())
-          rows.unpack(rows.blocks_[next], scan.columns[at], duckdb_data_chunk_get_vector(chunk, at));
+          rows.unpack(scan.blocks[next], scan.columns[at], duckdb_data_chunk_get_vector(chunk, at));
       }
     } catch (const Error& error) {
       return duckdb_function_set_error(info, error.what());
     }
-    duckdb_data_chunk_set_size(chunk, rows.blocks_[next].rows);
+    duckdb_data_chunk_set_size(chunk, scan.blocks[next].rows);
   }
 };
 
 void PackedRows::register_function(duckdb_connection connection) const {
-  TableFunction{"imported_" + std::string(table_.name), this, Scan::bind, Scan::start, Scan::produce, true}
+  TableFunction{
+      "imported_" + std::string(table_.name), this, Scan::bind, Scan::start, Scan::produce, true, "slice"}
       .register_with(connection);
 }
 

@@ -3,6 +3,7 @@
 #include <duckdb.h>
 
 #include <deque>
+#include <span>
 
 #include "base/page_cache.h"
 #include "capture/schema/batch.h"
@@ -17,7 +18,9 @@ class PackedRows {
   explicit PackedRows(const TableSchema& table) : table_(table) {}
 
   void append(const Batch& batch);
-  // Defines the table function `imported_TABLE()`.
+  // How many rows each slice has. A query of one stretch of time need read only a few slices.
+  std::vector<int64_t> slices() const;
+  // Defines the table function `imported_TABLE()`, which gives one slice with `slice := N`.
   void register_function(duckdb_connection connection) const;
 
  private:
@@ -38,12 +41,12 @@ class PackedRows {
   };
   struct Scan;
 
+  std::span<const Block> slice(size_t number) const;
   static Column pack(const int64_t* values, const uint8_t* known, Block& block);
   void keep_or_spill(Block& block);
   void unpack(const Block& block, size_t index, duckdb_vector vector) const;
 
   const TableSchema& table_;
-  size_t rows_ = 0;
   // A trace has about four large tables.
   size_t room_in_memory_ = spill_threshold() / 4;
   ScratchFile file_;

@@ -102,6 +102,11 @@ void TableFunction::register_with(duckdb_connection connection) const {
   duckdb_table_function_set_name(function, name.c_str());
   duckdb_table_function_set_extra_info(function, const_cast<void*>(source), nullptr);
   duckdb_table_function_supports_projection_pushdown(function, projects);
+  if (parameter) {
+    duckdb_logical_type type = duckdb_create_logical_type(DUCKDB_TYPE_BIGINT);
+    duckdb_table_function_add_named_parameter(function, parameter, type);
+    duckdb_destroy_logical_type(&type);
+  }
   duckdb_table_function_set_bind(function, bind);
   duckdb_table_function_set_init(function, start);
   duckdb_table_function_set_function(function, produce);

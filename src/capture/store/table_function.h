@@ -20,6 +20,8 @@ struct TableFunction {
   duckdb_table_function_t produce;
   // Whether `produce` gives only the columns that a query asks for.
   bool projects = false;
+  // The name of an optional BIGINT parameter.
+  const char* parameter = nullptr;
 
   void register_with(duckdb_connection connection) const;
 };
