@@ -216,7 +216,7 @@ TEST(Transformer, ErrorBarsAllowForLaunchesThatMakeMuchL2Traffic) {
 
 TEST(Transformer, TwoStreams) {
   const SampledRun run = doubled(back_to_back(), 217, true);
-  expect_at_least(printed("Two streams", measure(run, 0, kBurstSamples)), 0.4, 0.9);
+  expect_at_least(printed("Two streams", measure(run, 0, kBurstSamples)), 0.7, 0.95);
 }
 
 TEST(Transformer, AnotherProcessSpoilsTheBursts) {
