@@ -9,7 +9,7 @@ def main() -> None:
     standby = Variant(command, True, env, ("--standby",), attached=True)
     counts = turns_of_copies({"bare": Variant(command, env=env), "standby": standby}, 2 * half, copies=4)
     # The driver now and then does more, such as taking a new buffer.
-    bare = min(map(min, counts["bare"]))
+    bare = min(min(own) for own in counts["bare"])
     before = min(min(own[:half]) for own in counts["standby"])
     after = min(min(own[half:]) for own in counts["standby"])
     print(f"     CUDA launch: {bare:,.0f} instructions")
