@@ -127,10 +127,8 @@ Alignment search(const Fit& fit, int64_t expected_ns, int64_t reach_ns, int64_t 
 }
 
 bool explains_activity(const Burst& burst, const RunningSum& sum, std::span<const Work> work, int64_t shift) {
-  // In order of how surely each is zero on an idle GPU.
-  constexpr Quantity kSigns[] = {kFmaInstructions, kSmActiveNs, kL1L2Sectors, kTensorCycles, kFp64Cycles};
-  const auto* sign = std::ranges::find_if(kSigns, [&](Quantity one) { return sum.total()[one] > 0; });
-  if (sign == std::end(kSigns)) return burst.values[kSmActiveNs].empty() && sum.total()[kL2Sectors] > 0;
+  const auto* sign = std::ranges::find_if(kSignsOfWork, [&](Quantity one) { return sum.total()[one] > 0; });
+  if (sign == std::end(kSignsOfWork)) return burst.values[kSmActiveNs].empty() && sum.total()[kL2Sectors] > 0;
 
   const int64_t margin = kMarginNs + burst.interval_ns();
   double explained = 0;

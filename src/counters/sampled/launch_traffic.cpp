@@ -6,9 +6,9 @@ namespace rafter::counters::sampled {
 
 void LaunchTraffic::learn(const Burst& fine_burst) {
   const auto sms_work = [&](size_t at) {
-    return std::ranges::any_of(
-        std::array{kSmActiveNs, kL1L2Sectors, kFmaInstructions, kTensorCycles, kFp64Cycles},
-        [&](Quantity sign) { return !fine_burst.values[sign].empty() && fine_burst.values[sign][at] > 0; });
+    return std::ranges::any_of(kSignsOfWork, [&](Quantity sign) {
+      return !fine_burst.values[sign].empty() && fine_burst.values[sign][at] > 0;
+    });
   };
   const std::vector<float>& sectors = fine_burst.values[kL2Sectors];
   for (size_t at = 1; at + 1 < sectors.size(); ++at) {

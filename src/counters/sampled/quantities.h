@@ -32,6 +32,10 @@ inline constexpr std::string_view kQuantityNames[kQuantities] = {
     "dram_read_bytes", "dram_write_bytes", "l2_sectors",   "l1_l2_sectors",     "fma_instructions",
     "tensor_cycles",   "fp64_cycles",      "sm_active_ns", "light_fma_threads", "light_fma_instructions"};
 
+// What only the SMs' work moves, in order of how surely each is zero on an idle GPU.
+inline constexpr Quantity kSignsOfWork[] = {kFmaInstructions, kSmActiveNs, kL1L2Sectors, kTensorCycles,
+                                            kFp64Cycles};
+
 constexpr double kSectorBytes = 32;
 
 // Compilers also send moves of constants and FP16 arithmetic down the tensor pipe. In a transformer's kernels
