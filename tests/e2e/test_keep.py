@@ -1,5 +1,6 @@
 """`profile --keep` and `save`, against the program's own count of its steps."""
 
+import os
 import shutil
 import sys
 
@@ -212,6 +213,12 @@ def test_one_cuda_ranks_trouble_saves_all(tmp_path, trouble):
         assert "rank-died" in loss_kinds(saved) and "rank-unfinished" not in loss_kinds(saved)
 
 
+def assert_first_and_latest(folder, least):
+    names = os.listdir(folder / "run" / "saved")
+    numbers = sorted(int(name.removesuffix("-hang")) for name in names)
+    assert numbers == [1, *range(numbers[-1] - 2, numbers[-1] + 1)] and numbers[-1] >= least
+
+
 @fake_gpu.needs_cupti
 def test_only_the_first_and_the_latest_captures_of_a_cause_stay(tmp_path):
     stalls = """
@@ -224,8 +231,41 @@ for number in range(1, 7):
 """
     flags = ["-q", "--no-roof", "-o", "run", "--keep", "1s", "--hang-after", "150ms"]
     rafter("profile", *flags, "--", *fake_gpu.APP, stalls, cwd=tmp_path, env=fake_gpu.ENV)
-    numbers = sorted(int(one.name.removesuffix("-hang")) for one in tmp_path.glob("run/saved/*"))
-    assert numbers == [1, *range(numbers[-1] - 2, numbers[-1] + 1)] and numbers[-1] >= 6
+    assert_first_and_latest(tmp_path, 6)
+
+
+@fake_gpu.needs_cupti
+def test_a_capture_that_is_removed_while_it_gets_tables_stays_away(tmp_path):
+    stalls = """
+import contextlib, ctypes, signal, time
+def stall(number):
+    launch("k")
+    synchronize(0)
+    while not list(Path("run/saved").glob(f"{number}-*")):
+        time.sleep(0.01)
+def stop_reader_of(folder):
+    for child in Path(f"/proc/{os.getppid()}/task/{os.getppid()}/children").read_text().split():
+        with contextlib.suppress(OSError):
+            if any(folder in os.readlink(file) for file in Path(f"/proc/{child}/fd").iterdir()):
+                os.kill(int(child), signal.SIGSTOP)
+                return int(child)
+mark = ctypes.CDLL(None).roctxMarkA
+for _ in range(600_000):
+    mark(b"slows the tables")
+stall(1)
+stall(2)
+while not (maker := stop_reader_of("2-hang/segments")) and not os.path.exists("run/saved/2-hang/parts"):
+    time.sleep(0.001)
+for number in 3, 4, 5:
+    stall(number)
+while os.path.exists("run/saved/2-hang"):
+    time.sleep(0.01)
+if maker:
+    os.kill(maker, signal.SIGCONT)
+"""
+    flags = ["-q", "--no-roof", "-o", "run", "--keep", "1h", "--hang-after", "150ms"]
+    rafter("profile", *flags, "--", *fake_gpu.APP, stalls, cwd=tmp_path, env=fake_gpu.ENV)
+    assert_first_and_latest(tmp_path, 5)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,13 @@ constexpr size_t kLongestKeptNote = 1024;
 
 }  // namespace
 
+bool KeptNote::is_in(const fs::path& capture) {
+  std::error_code absent;
+  return fs::is_regular_file(capture / kKeptNoteFile, absent);
+}
+
 std::optional<KeptNote> KeptNote::read(const fs::path& capture) {
-  if (std::error_code absent; !fs::is_regular_file(capture / kKeptNoteFile, absent)) return std::nullopt;
+  if (!is_in(capture)) return std::nullopt;
   std::vector<std::string> lines =
       split(valid_utf8(read_file(capture / kKeptNoteFile, kLongestKeptNote)), '\n');
   lines.resize(3);

@@ -22,6 +22,7 @@ struct KeptNote {
   // That of --hang-after, or 0 if it is unknown.
   int64_t hang_ns = 0;
 
+  static bool is_in(const fs::path& capture);
   // Nothing for any other capture.
   static std::optional<KeptNote> read(const fs::path& capture);
   void write(const fs::path& capture) const;

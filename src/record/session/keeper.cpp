@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <functional>
 
 #include "analysis/findings/wording.h"
 #include "base/clock.h"
@@ -235,7 +236,7 @@ void Keeper::save(const char* cause, const std::string& reason) {
 void Keeper::answer_requests() {
   const std::set<std::string> earlier = std::exchange(answered_, list_saved(recording_.capture));
   for (const std::string& name : answered_) {
-    if (earlier.contains(name)) continue;
+    if (earlier.contains(name) || !KeptNote::is_in(saved_folder(recording_.capture) / name)) continue;
     saved_ns_by_cause_[cause_of_saved(name)] = now_ns();
     try {
       add_part_to(saved_folder(recording_.capture) / name);
@@ -250,7 +251,8 @@ void Keeper::answer_requests() {
 }
 
 void Keeper::add_part_to(const fs::path& saved) {
-  if (!KeptNote::read(saved) || !try_to_claim_part(saved, part_)) return;
+  const SavedCaptureGuard guard(saved);
+  if (guard.is_removed() || !try_to_claim_part(saved, part_)) return;
   const fs::path folder = capture::segments_path(saved, part_);
   if (recording_.member < 0) capture::segments::list_part(saved, part_);
   // The lock's size tells a reader how many segments to expect, should one fail to follow.
@@ -272,6 +274,7 @@ void Keeper::add_part_to(const fs::path& saved) {
 void Keeper::make_tables() {
   if (table_maker_ && !poll_process(table_maker_)) return;
   table_maker_ = 0;
+  std::erase_if(without_tables_, std::not_fn(KeptNote::is_in));
   if (without_tables_.empty()) return;
   const fs::path saved = without_tables_.front();
   without_tables_.pop_front();

@@ -27,14 +27,25 @@ std::optional<int64_t> number_of_saved(const std::string& name) {
   return parse_integer(name.substr(0, name.find('-')));
 }
 
+fs::path hidden_name(const fs::path& run) {
+  return saved_folder(run) / fmt::format(".{:08x}{}", std::random_device()(), ::getpid());
+}
+
+// It is renamed first, so that nobody opens half of it and its writers cannot keep it from emptying.
+void remove_saved(const fs::path& run, const std::string& name) {
+  const fs::path hidden = hidden_name(run);
+  std::error_code another_was_first;
+  fs::rename(saved_folder(run) / name, hidden, another_was_first);
+  fs::remove_all(hidden, another_was_first);
+}
+
 void remove_surplus(const fs::path& run, const std::string& cause) {
   std::map<int64_t, std::string> by_number;
   for (const std::string& name : list_saved(run)) {
     if (cause_of_saved(name) == cause) by_number[*number_of_saved(name)] = name;
   }
-  std::error_code in_use;
   for (; by_number.size() > 1 + kLatestSavesKept; by_number.erase(std::next(by_number.begin())))
-    fs::remove_all(saved_folder(run) / std::next(by_number.begin())->second, in_use);
+    remove_saved(run, std::next(by_number.begin())->second);
 }
 
 // The parts whose recorders have yet to finish.
@@ -65,7 +76,7 @@ std::optional<fs::path> request_save(const fs::path& run, const capture::KeptNot
   int64_t last = 0;
   for (const std::string& name : list_saved(run)) last = std::max(last, *number_of_saved(name));
   // It gets its name only once it is a capture.
-  const fs::path draft = saved_folder(run) / fmt::format(".{:08x}{}", std::random_device()(), ::getpid());
+  const fs::path draft = hidden_name(run);
   const fs::path saved = saved_folder(run) / fmt::format("{}-{}", last + 1, note.cause);
   capture::Manifest manifest = capture::Manifest::read(run);
   manifest.created = capture::Manifest::create().created;
@@ -83,10 +94,19 @@ std::optional<fs::path> request_save(const fs::path& run, const capture::KeptNot
   return saved;
 }
 
+SavedCaptureGuard::SavedCaptureGuard(const fs::path& saved) : saved_(saved), was_there_(!is_removed()) {}
+
+SavedCaptureGuard::~SavedCaptureGuard() {
+  std::error_code left_to_other_writers;
+  if (was_there_ && is_removed()) fs::remove_all(saved_, left_to_other_writers);
+}
+
 void finish_saved_part(const fs::path& capture, int part) {
+  const SavedCaptureGuard guard(capture);
   capture::Manifest manifest = capture::Manifest::read(capture);
   capture::PartWriter writer(capture, part);
   capture::segments::PartContents contents = capture::segments::read_segments(capture, part, writer);
+  if (guard.is_removed()) return;
   manifest.devices = std::move(contents.devices);
   if (part == 0) manifest.write(capture);
   const bool has_ranks = !contents.ranks.empty();

@@ -19,6 +19,21 @@ std::string cause_of_saved(const std::string& name);
 // leaves only the first capture and the latest few. Throws an Error.
 std::optional<fs::path> request_save(const fs::path& run, const capture::KeptNote& note);
 
+// Held while writing to a saved capture, which any recorder may remove at any time. Writing on would bring
+// its folder back with a few files in it, so the guard removes those.
+class SavedCaptureGuard {
+ public:
+  explicit SavedCaptureGuard(const fs::path& saved);
+  SavedCaptureGuard(const SavedCaptureGuard&) = delete;
+  ~SavedCaptureGuard();
+
+  bool is_removed() const { return !capture::KeptNote::is_in(saved_); }
+
+ private:
+  fs::path saved_;
+  bool was_there_;
+};
+
 // Turns a part's segments into tables.
 void finish_saved_part(const fs::path& capture, int part);
 
