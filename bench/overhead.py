@@ -109,6 +109,12 @@ def standby(what: str, command: list[str], restarts: int = 3, **others: Variant)
     half = 12
     levels: dict[str, list[float]] = {name: [] for name in variants}
     changes: dict[str, list[float]] = {name: [] for name in variants}
+
+    def compare(label: str, figures: list[float], bare: list[float], limit: float) -> None:
+        error = math.sqrt((statistics.variance(figures) + statistics.variance(bare)) / len(bare))
+        ratio = statistics.mean(figures) / statistics.mean(bare)
+        report(f"{what}, {label}, give or take {2 * error:.3f}", ratio, limit)
+
     for _ in range(restarts):
         times = turns_of_copies(variants, 2 * half, copies=12)
         pace = list(map(statistics.median, zip(*itertools.chain(*times.values()), strict=True)))
@@ -118,15 +124,10 @@ def standby(what: str, command: list[str], restarts: int = 3, **others: Variant)
                 relative = list(map(operator.truediv, own, pace))
                 levels[name].append(statistics.median(relative[:half]))
                 changes[name].append(statistics.median(relative[half:]) / levels[name][-1])
-
-    def compare(label: str, figures: list[float], bare: list[float], limit: float) -> None:
-        error = math.sqrt((statistics.variance(figures) + statistics.variance(bare)) / len(bare))
-        ratio = statistics.mean(figures) / statistics.mean(bare)
-        report(f"{what}, {label}, give or take {2 * error:.3f}", ratio, limit)
-
-    for name, limit in {"standby": 1.005, **dict.fromkeys(others, math.inf)}.items():
-        compare(f"{name} / bare", levels[name], levels["bare"], limit)
-    compare("after an attach / before", changes["standby"], changes["bare"], 1.01)
+        # A restart can take minutes, so each gives the figures so far.
+        for name, limit in {"standby": 1.005, **dict.fromkeys(others, math.inf)}.items():
+            compare(f"{name} / bare", levels[name], levels["bare"], limit)
+        compare("after an attach / before", changes["standby"], changes["bare"], 1.01)
 
 
 def opencl_standby(platform: str, prefix: list[str]) -> None:
