@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/memory/curve.h"
 #include "analysis/true_timeline.h"
 
 namespace rafter::analysis {
@@ -151,24 +152,26 @@ std::map<int64_t, MemoryUse> device_memory(const Selection& selection) {
   std::map<int64_t, MemoryUse> devices;
   if (selection.capture().row_count("allocations") == 0) return devices;
   // What a process never freed goes when it ends, unless nothing in the capture begins after that.
-  // Frees sort first, so that memory handed on at one instant is not counted twice.
-  const std::string changes = fmt::format(R"(
-      WITH held AS (
-        SELECT coalesce(device_id, -1) AS device, bytes, allocations.start_ns AS made,
-               coalesce(allocations.end_ns, CASE WHEN processes.end_ns <= (SELECT max(start_ns) FROM allocations)
-                                                 THEN processes.end_ns END) AS freed
-        FROM allocations LEFT JOIN processes USING (process_id)
-        WHERE kind IS DISTINCT FROM 'host' AND bytes > 0 AND made <= {1} AND coalesce(freed > {0}, true))
-      SELECT device, made AS time, bytes FROM held
-      UNION ALL SELECT device, freed, -bytes FROM held WHERE freed <= {1} ORDER BY time, bytes)",
-                                          selection.start_ns(), selection.end_ns());
-  selection.database().scan(changes, [&](capture::IntegerChunk chunk) {
-    for (size_t row = 0; row < chunk.rows; ++row) {
-      MemoryUse& use = devices[chunk.columns[0][row]];
-      use.at_end += chunk.columns[2][row];
-      use.peak = std::max(use.peak, use.at_end);
-    }
+  const std::string blocks = fmt::format(R"(
+      SELECT coalesce(device_id, -1), allocations.start_ns AS made,
+             coalesce(allocations.end_ns, CASE WHEN processes.end_ns <= (SELECT max(start_ns) FROM allocations)
+                                               THEN processes.end_ns END, {2}) AS freed, bytes
+      FROM allocations LEFT JOIN processes USING (process_id)
+      WHERE kind IS DISTINCT FROM 'host' AND bytes > 0 AND made <= {1} AND freed > {0})",
+                                         selection.start_ns(), selection.end_ns(), INT64_MAX);
+  PageCache pages(memory::Curve::cache_bytes());
+  std::map<int64_t, memory::Curve> curves;
+  selection.database().scan(blocks, [&](capture::IntegerChunk chunk) {
+    const auto& columns = chunk.columns;
+    for (size_t row = 0; row < chunk.rows; ++row)
+      curves.try_emplace(columns[0][row], pages)
+          .first->second.add({columns[1][row], columns[2][row]}, columns[3][row]);
   });
+  for (auto& [device, curve] : curves) {
+    curve.finish();
+    devices[device] = {.peak = curve.peak_in({selection.start_ns(), selection.end_ns()}).bytes,
+                       .at_end = curve.bytes_at(selection.end_ns())};
+  }
   return devices;
 }
 

@@ -10,16 +10,31 @@
 namespace rafter::analysis::memory {
 namespace {
 
-std::string lives_of_blocks(const char* table, const std::string& condition) {
-  return fmt::format(
-      "SELECT start_ns, coalesce(end_ns, {}), bytes, coalesce(stack_id, -1), {} FROM {} "
-      "WHERE bytes > 0 AND start_ns IS NOT NULL AND {}",
-      INT64_MAX, kHolderColumns, table, condition);
-}
+constexpr const char* kOnDevice = "kind IS DISTINCT FROM 'host' AND ";
 
-int64_t bytes_on_curve(const std::vector<std::pair<int64_t, int64_t>>& curve, int64_t time_ns) {
-  const auto next = std::ranges::upper_bound(curve, time_ns, {}, &std::pair<int64_t, int64_t>::first);
-  return next == curve.begin() ? 0 : next[-1].second;
+struct Block {
+  Holder holder;
+  Interval life;
+  int64_t bytes;
+  int64_t stack_id;
+};
+
+template <class Visit>
+void for_each_block(const Selection& selection, const char* table, const std::string& condition,
+                    Visit visit) {
+  const std::string sql = fmt::format(
+      "SELECT {}, start_ns, coalesce(end_ns, {}), bytes, coalesce(stack_id, -1) FROM {} "
+      "WHERE bytes > 0 AND start_ns IS NOT NULL AND {}",
+      kHolderColumns, INT64_MAX, table, condition);
+  selection.database().scan(sql, [&](capture::IntegerChunk chunk) {
+    const auto& columns = chunk.columns;
+    for (size_t row = 0; row < chunk.rows; ++row) {
+      visit(Block{{columns[0][row], columns[1][row]},
+                  {columns[2][row], columns[3][row]},
+                  columns[4][row],
+                  columns[5][row]});
+    }
+  });
 }
 
 }  // namespace
@@ -56,7 +71,6 @@ Holdings::Holdings(const Selection& selection, const code::Stacks& stacks, ShowT
           tensor_peaks_[{*row.integer(0), *row.integer(1)}] = {};
         });
   }
-  if (selection.capture().row_count("allocations") > 0) read_allocations();
   find_peaks();
 }
 
@@ -64,48 +78,31 @@ bool Holdings::is_filling_cache(Holder holder, code::StackIndex stack) const {
   return stack != code::kNone && in_allocator_[stack] && tensor_peaks_.contains(holder);
 }
 
-void Holdings::read_allocations() {
-  const std::string sql =
-      lives_of_blocks("allocations", "kind IS DISTINCT FROM 'host' AND " + on_chosen_devices(selection_));
-  selection_.database().scan(sql, [&](capture::IntegerChunk chunk) {
-    const auto& columns = chunk.columns;
-    for (size_t row = 0; row < chunk.rows; ++row) {
-      allocations_[{columns[4][row], columns[5][row]}].push_back(
-          {{columns[0][row], columns[1][row]}, columns[2][row], stacks_.find(columns[3][row])});
-    }
-  });
+// Beside tensors, only those count that are known not to be their cache. Outside a capture window CUDA's
+// allocations have no stacks, and cannot be told from it.
+bool Holdings::counts_allocation(Holder holder, code::StackIndex stack) const {
+  return !tensor_peaks_.contains(holder) || (stack != code::kNone && !in_allocator_[stack]);
 }
 
-// Beside tensors, it has only the allocations that are known not to be their cache.
-Holdings::Curve Holdings::curve_of(Holder holder) const {
-  Curve changes;
-  for (const Block& block : allocations_.at(holder)) {
-    if (is_filling_cache(holder, block.stack) ||
-        (block.stack == code::kNone && tensor_peaks_.contains(holder)))
-      continue;
-    changes.emplace_back(block.life.start, block.bytes);
-    if (block.life.end != INT64_MAX) changes.emplace_back(block.life.end, -block.bytes);
-  }
-  std::ranges::sort(changes);
-  Curve curve;
-  int64_t bytes = 0;
-  for (const auto& [time_ns, change] : changes) {
-    if (curve.empty() || curve.back().first != time_ns) curve.emplace_back(time_ns, 0);
-    curve.back().second = bytes += change;
-  }
-  return curve;
+std::map<Holder, Curve> Holdings::read_allocations(PageCache& pages) const {
+  std::map<Holder, Curve> curves;
+  if (selection_.capture().row_count("allocations") == 0) return curves;
+  for_each_block(selection_, "allocations", kOnDevice + on_chosen_devices(selection_),
+                 [&](const Block& block) {
+                   if (counts_allocation(block.holder, stacks_.find(block.stack_id)))
+                     curves.try_emplace(block.holder, pages).first->second.add(block.life, block.bytes);
+                 });
+  for (auto& [holder, curve] : curves) curve.finish();
+  return curves;
 }
 
 void Holdings::find_peaks() {
-  std::map<Holder, Curve> curves;
-  for (const auto& [holder, blocks] : allocations_) {
-    const Curve& curve = curves[holder] = curve_of(holder);
-    Peak peak{{selection_.start_ns()}, bytes_on_curve(curve, selection_.start_ns())};
-    for (const auto& [time_ns, bytes] : curve) {
-      if (time_ns > selection_.start_ns() && time_ns <= selection_.end_ns() && bytes > peak.bytes)
-        peak = {{time_ns}, bytes};
-    }
-    if (peak.bytes > 0) peaks_[holder] = peak;
+  PageCache pages(Curve::cache_bytes());
+  const std::map<Holder, Curve> curves = read_allocations(pages);
+  for (const auto& [holder, curve] : curves) {
+    with_allocations_.insert(holder);
+    const Curve::Point peak = curve.peak_in({selection_.start_ns(), selection_.end_ns()});
+    if (peak.bytes > 0) peaks_[holder] = {{peak.time_ns}, peak.bytes};
   }
   if (!tensor_peaks_.empty()) find_peaks_of_tensors(curves);
 }
@@ -125,8 +122,7 @@ void Holdings::find_peaks_of_tensors(const std::map<Holder, Curve>& curves) {
       const Holder holder{columns[0][row], columns[1][row]};
       const int64_t time_ns = columns[2][row];
       const auto curve = curves.find(holder);
-      const int64_t bytes =
-          columns[3][row] + (curve == curves.end() ? 0 : bytes_on_curve(curve->second, time_ns));
+      const int64_t bytes = columns[3][row] + (curve == curves.end() ? 0 : curve->second.bytes_at(time_ns));
       Peak& peak = tensor_peaks_[holder];
       if (bytes < peak.bytes || (bytes == peak.bytes && time_ns > peak.moment.time_ns)) continue;
       const auto window = std::ranges::lower_bound(windows, time_ns, {}, &Interval::end);
@@ -152,30 +148,22 @@ void Holdings::find_peaks_of_tensors(const std::map<Holder, Curve>& curves) {
 
 std::vector<HeldByLine> Holdings::at(Holder holder, const std::vector<Moment>& moments) const {
   std::vector<HeldByLine> held(moments.size());
-  const auto while_held = [&](Interval life, auto visit) {
-    for (auto moment = std::ranges::lower_bound(moments, life.start, {}, &Moment::time_ns);
-         moment != moments.end() && moment->time_ns < life.end; ++moment)
-      visit(static_cast<size_t>(moment - moments.begin()));
+  if (moments.empty()) return held;
+  const auto add = [&](const Block& block) {
+    for (auto moment = std::ranges::lower_bound(moments, block.life.start, {}, &Moment::time_ns);
+         moment != moments.end() && moment->time_ns < block.life.end; ++moment) {
+      Held& own = held[moment - moments.begin()][stacks_.line_of(stacks_.find(block.stack_id))];
+      own = {own.blocks + 1, own.bytes + block.bytes};
+    }
   };
-  const auto add = [&](size_t moment, code::StackIndex stack, int64_t bytes) {
-    Held& own = held[moment][stacks_.line_of(stack)];
-    own = {own.blocks + 1, own.bytes + bytes};
-  };
-  const bool has_tensors = tensor_peaks_.contains(holder);
-  if (has_tensors && !moments.empty()) {
+  const std::string condition =
+      fmt::format("coalesce(process_id, -1) = {} AND coalesce(device_id, -1) = {} AND start_ns <= {}",
+                  holder.first, holder.second, moments.back().time_ns);
+  if (tensor_peaks_.contains(holder)) {
     std::vector<int64_t> times(moments.size());
     std::ranges::transform(moments, times.begin(), &Moment::time_ns);
     if (show_tensors_) show_tensors_(times);
-    const std::string condition =
-        fmt::format("coalesce(process_id, -1) = {} AND coalesce(device_id, -1) = {} AND start_ns <= {}",
-                    holder.first, holder.second, moments.back().time_ns);
-    selection_.database().scan(lives_of_blocks("tensors", condition), [&](capture::IntegerChunk chunk) {
-      const auto& columns = chunk.columns;
-      for (size_t row = 0; row < chunk.rows; ++row) {
-        while_held({columns[0][row], columns[1][row]},
-                   [&](size_t moment) { add(moment, stacks_.find(columns[3][row]), columns[2][row]); });
-      }
-    });
+    for_each_block(selection_, "tensors", condition, add);
     for (size_t moment = 0; moment < moments.size(); ++moment) {
       // The allocator knows of blocks that were made before Rafter followed it, or whose records were
       // dropped.
@@ -183,13 +171,10 @@ std::vector<HeldByLine> Holdings::at(Holder holder, const std::vector<Moment>& m
       if (unseen > 0) held[moment][code::kNone].bytes += unseen;
     }
   }
-  const auto blocks = allocations_.find(holder);
-  if (blocks == allocations_.end()) return held;
-  for (const Block& block : blocks->second) {
-    // Outside a capture window CUDA's allocations have no stacks, and cannot be told from the cache.
-    if (is_filling_cache(holder, block.stack) || (has_tensors && block.stack == code::kNone)) continue;
-    while_held(block.life, [&](size_t moment) { add(moment, block.stack, block.bytes); });
-  }
+  if (!with_allocations_.contains(holder)) return held;
+  for_each_block(selection_, "allocations", kOnDevice + condition, [&](const Block& block) {
+    if (counts_allocation(holder, stacks_.find(block.stack_id))) add(block);
+  });
   return held;
 }
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "analysis/code/stacks.h"
+#include "analysis/memory/curve.h"
 
 namespace rafter::analysis::memory {
 
@@ -52,16 +54,8 @@ class Holdings {
   bool is_filling_cache(Holder holder, code::StackIndex stack) const;
 
  private:
-  struct Block {
-    Interval life;
-    int64_t bytes;
-    code::StackIndex stack;
-  };
-  // From each time on, the bytes in use.
-  using Curve = std::vector<std::pair<int64_t, int64_t>>;
-
-  void read_allocations();
-  Curve curve_of(Holder holder) const;
+  bool counts_allocation(Holder holder, code::StackIndex stack) const;
+  std::map<Holder, Curve> read_allocations(PageCache& pages) const;
   void find_peaks();
   void find_peaks_of_tensors(const std::map<Holder, Curve>& curves);
 
@@ -71,7 +65,7 @@ class Holdings {
   // Those that have tensors.
   std::map<Holder, Peak> tensor_peaks_;
   std::vector<bool> in_allocator_;
-  std::map<Holder, std::vector<Block>> allocations_;
+  std::set<Holder> with_allocations_;
   std::map<Holder, Peak> peaks_;
 };
 
