@@ -1,4 +1,4 @@
-"""The report of generated long runs. Usage: long_report.py [growth|names|billion]...
+"""The report of generated long runs. Usage: long_report.py [growth|names|side-tables|billion]...
 
 The billion needs about 5 GB in the temporary folder.
 """
@@ -66,6 +66,14 @@ def names() -> None:
         report(f"a million names of {kind}, in {len(found[kind])} rows, MB", megabytes, limit)
 
 
+def side_tables() -> None:
+    """Tables that can be long in a run with few kernels."""
+    for table in ["allocations", "tensors", "host_samples", "marks", "values", "samples"]:
+        tenth, whole = (generate_and_analyze(2e5, table, rows)[3] for rows in ["32", "320"])
+        report(f"30 million {table}, MB", whole, 500)
+        report("memory over that of a tenth as many", whole / tenth, 1.5)
+
+
 def billion() -> None:
     truth, found, seconds, megabytes = generate_and_analyze(1e9)
     check(truth, found)
@@ -74,5 +82,5 @@ def billion() -> None:
 
 
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or ["growth", "names"]:
-        {"growth": growth, "names": names, "billion": billion}[chosen]()
+    for chosen in sys.argv[1:] or ["growth", "names", "side-tables"]:
+        {"growth": growth, "names": names, "side-tables": side_tables, "billion": billion}[chosen]()

@@ -1,11 +1,12 @@
-// Writes the capture of a long training run, as a recorder would: run_generator FOLDER EVENTS [NAMES]
-// It prints what a report must find, as JSON.
+// Writes the capture of a long training run, as a recorder would:
+// run_generator FOLDER EVENTS [VARIANT [ROWS]]. It prints what a report must find, as JSON.
 //
 // A step is 250 kernels with their calls, stacks and operators, two copies and 28 ranges. Three faults are
 // planted. Every step waits for its batch at train.py:40. The step at seven tenths of the run also collects
 // garbage at train.py:47. From nine tenths on, the attention kernel takes three times as long.
 //
-// NAMES is `kernels` or `ranges`, and gives every one of those a number of its own.
+// The VARIANT `kernels` or `ranges` gives every one of those a number of its own. The others are in
+// add_side_row(), and give each kernel ROWS rows in another table.
 #include <fmt/core.h>
 
 #include <map>
@@ -14,6 +15,7 @@
 #include "analysis/finish_slice.h"
 #include "analysis/ranks/finish_part.h"
 #include "base/intervals.h"
+#include "capture/schema/memory_rows.h"
 #include "capture/schema/stack_rows.h"
 
 namespace rafter {
@@ -54,8 +56,8 @@ const std::vector<Operator>& layer_operators() {
 
 class Run {
  public:
-  Run(capture::Tables& tables, int64_t steps, std::string_view numbered)
-      : tables_(tables), steps_(steps), numbered_(numbered) {
+  Run(capture::Tables& tables, int64_t steps, std::string_view variant, int64_t side_rows)
+      : tables_(tables), steps_(steps), variant_(variant), side_rows_(side_rows) {
     tables.add(capture::Thread{kProcess, kThread, "main"});
     tables.add(capture::Device{kDevice, "NVIDIA", "generated", "sm_90", "cuda", {}, "node", 0, 132});
     const auto add_line = [&](int line, const char* function, const char* file, capture::Integer caller) {
@@ -125,7 +127,7 @@ class Run {
   int64_t first_late_step() const { return steps_ * 9 / 10; }
 
   void open(std::string name) {
-    if (numbered_ == "ranges") name = fmt::format("request {}", ranges_);
+    if (variant_ == "ranges") name = fmt::format("request {}", ranges_);
     open_.push_back({ranges_++, std::move(name), host_ns_});
     host_ns_ += 100;
   }
@@ -176,7 +178,7 @@ class Run {
       // As on a GPU, durations are whole ticks of 32 ns.
       const int64_t ns = usual_ns * (is_late && called.line == kModel + 1 ? 3 : 1) +
                          32 * static_cast<int64_t>(random_() % 32);
-      const std::string own = numbered_ == "kernels" ? fmt::format("kernel_{}", dispatches_) : "";
+      const std::string own = variant_ == "kernels" ? fmt::format("kernel_{}", dispatches_) : "";
       const int64_t launched_ns = host_ns_;
       const Interval time = enqueue(ns);
       tables_.add(capture::Dispatch{.dispatch_id = dispatches_++,
@@ -193,15 +195,38 @@ class Run {
                                     .block_x = 256,
                                     .stack_id = called.line,
                                     .operator_call_id = operator_calls_});
+      const int64_t row_ns = (host_ns_ - launched_ns) / side_rows_;
+      for (int64_t row = 0; row < side_rows_; ++row)
+        add_side_row(called.line, {launched_ns + row * row_ns, launched_ns + (row + 1) * row_ns});
       Total& total = totals_[name];
       total = {total.count + 1, total.ns + ns};
     }
     ++operator_calls_;
   }
 
+  void add_side_row(int line, Interval time) {
+    const int64_t bytes = 1024 * (1 + dispatches_ % 7), range = open_.back().id;
+    if (variant_ == "allocations") {
+      tables_.add(capture::Allocation{kProcess, kDevice, "device", bytes, time.start, time.end, line});
+    } else if (variant_ == "tensors") {
+      tables_.add(capture::Tensor{kProcess, kDevice, bytes, time.start, time.end, line, bytes, 1 << 20});
+    } else if (variant_ == "marks") {
+      tables_.add(capture::Mark{kProcess, kThread, range, {}, "launched", time.start});
+    } else if (variant_ == "values") {
+      tables_.add(
+          capture::Mark{kProcess, kThread, range, {}, "queued", time.start, static_cast<double>(bytes)});
+    } else if (variant_ == "host_samples") {
+      tables_.add(capture::HostSample{kProcess, kThread, time.start, time.end, line, "running"});
+    } else if (variant_ == "samples") {
+      tables_.add(capture::Sample{kDevice, "DRAM bandwidth", time.start, time.end, static_cast<double>(bytes),
+                                  "GB/s"});
+    }
+  }
+
   capture::Tables& tables_;
   const int64_t steps_;
-  const std::string_view numbered_;
+  const std::string_view variant_;
+  const int64_t side_rows_;
   std::minstd_rand random_;
   int64_t host_ns_ = kStartNs, device_ns_ = kStartNs;
   int64_t calls_ = 0, dispatches_ = 0, ranges_ = 0, operator_calls_ = 0;
@@ -209,7 +234,7 @@ class Run {
   std::map<std::string_view, Total> totals_;
 };
 
-void write_run(const fs::path& folder, int64_t steps, std::string_view numbered) {
+void write_run(const fs::path& folder, int64_t steps, std::string_view variant, int64_t side_rows) {
   capture::create_capture_folder(folder);
   capture::Manifest manifest = capture::Manifest::create();
   manifest.command = {"python", "train.py"};
@@ -218,10 +243,10 @@ void write_run(const fs::path& folder, int64_t steps, std::string_view numbered)
 
   capture::PartWriter writer(folder, 0);
   capture::Tables tables(writer);
-  Run run(tables, steps, numbered);
+  Run run(tables, steps, variant, side_rows);
   for (int64_t step = 0; step < steps; ++step) {
     run.add_step(step);
-    if ((step + 1) % kStepsInSlice > 0) continue;
+    if ((step + 1) % std::max<int64_t>(kStepsInSlice / side_rows, 1) > 0) continue;
     tables.flush();
     analysis::finish_slice(folder, writer, run.now_ns());
   }
@@ -238,10 +263,10 @@ void write_run(const fs::path& folder, int64_t steps, std::string_view numbered)
 }  // namespace rafter
 
 int main(int argc, char** argv) try {
-  if (argc != 3 && argc != 4) return 2;
+  if (argc < 3 || argc > 5) return 2;
   const auto events = static_cast<int64_t>(std::stod(argv[2]));
   rafter::write_run(argv[1], (events + rafter::kEventsInStep - 1) / rafter::kEventsInStep,
-                    argc == 4 ? argv[3] : "");
+                    argc > 3 ? argv[3] : "", argc > 4 ? std::max(std::stoll(argv[4]), 1LL) : 1);
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

@@ -18,6 +18,11 @@ void for_each_overlap(const std::vector<Interval>& left, const std::vector<Inter
 
 }  // namespace
 
+bool touches(const std::vector<Interval>& times, Interval time) {
+  const auto next = std::ranges::upper_bound(times, time.start, {}, &Interval::end);
+  return next != times.end() && next->start < time.end;
+}
+
 void IntervalSet::add(Interval interval) {
   if (interval.end <= interval.start) return;
   if (!intervals_.empty()) {

@@ -11,6 +11,9 @@ struct Interval {
   bool operator==(const Interval&) const = default;
 };
 
+// Whether `time` overlaps any of `times`, which are sorted and disjoint.
+bool touches(const std::vector<Interval>& times, Interval time);
+
 // The union of half-open intervals. Adding them nearly in order is the fast case.
 class IntervalSet {
  public:

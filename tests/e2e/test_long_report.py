@@ -27,8 +27,12 @@ EXACT = {
 }
 
 
-def generate(folder, events, *names):
-    return json.loads(run(BUILD / "bench" / "run_generator", folder, events, *names).stdout)
+def generate(folder, events, *variant):
+    return json.loads(run(BUILD / "bench" / "run_generator", folder, events, *variant).stdout)
+
+
+def analyze_on_disk(capture):
+    return json.loads(rafter("analyze", capture, "--format", "json", env={"RAFTER_SPILL_MB": "0"}).stdout)
 
 
 @pytest.fixture(scope="module")
@@ -204,3 +208,23 @@ def test_a_trace_that_is_read_in_slices_loses_no_kernel(tmp_path):
     assert {row["name"]: (row["count"], row["total_ns"]) for row in kernels} == {
         f"k{at}": (count // 3, count // 3 * 1000 * (1 + at)) for at in range(3)
     }
+
+
+def test_allocations_that_go_to_disk_have_their_known_peak(tmp_path):
+    """Blocks of 1 to 7 KiB follow each other, and each is freed as the next is made."""
+    generate(tmp_path / "run", 20_000, "allocations", 8)
+    report = analyze_on_disk(tmp_path / "run")
+    [device] = report["devices"]
+    assert (device["peak_memory_bytes"], device["final_memory_bytes"]) == (7168, 0)
+    assert [row["peak_bytes"] for row in report["memory_peaks"]] == [7168]
+    assert [(row["blocks"], row["bytes_at_peak"]) for row in report["memory_owners"]] == [(1, 7168)]
+
+
+def test_host_samples_that_go_to_disk_give_the_same_report(tmp_path):
+    truth = generate(tmp_path / "run", 20_000, "host_samples", 40)
+    report = analyze_on_disk(tmp_path / "run")
+    [line] = [row for row in report["source_lines"] if row["location"] == "train.py:40"]
+    # The first step's wait comes before any work, and so is no gap.
+    assert line["idle_ns"] == pytest.approx(truth["loading_ns"] * (1 - 1 / truth["steps"]), rel=0.01)
+    in_memory = analyze(tmp_path / "run")
+    assert (report["source_lines"], report["findings"]) == (in_memory["source_lines"], in_memory["findings"])

@@ -68,7 +68,7 @@ void GapSplitter::split(const IdleTime::LongGap& gap) {
         gap.stack == kNone && launch.time.start >= gap.time.end ? kNone : with_line(launch.stack, gap.stack);
     const Interval before{gap.time.start, launching.start};
     int64_t now = before.start;
-    for (const HostThreads::Call& call : HostThreads::during(thread->calls, before)) {
+    for (const HostThreads::Call& call : HostThreads::calls_during(*thread, before)) {
       const Interval time = clipped(call.time, before);
       const StackIndex stack = with_line(call.stack, launcher);
       split_between_calls(*thread, {now, time.start}, stack);
@@ -113,12 +113,12 @@ void GapSplitter::weigh(const HostThreads::Thread& thread, Interval time, StackI
     weights[{next, Doing::host}] += static_cast<double>(length(part)) / (by_instants ? kSampleNs : 1);
   };
   int64_t now = time.start;
-  for (const HostThreads::Sample& sample : HostThreads::during(thread.samples, time)) {
+  host_.samples().for_each_during(thread.id, time, [&](const ThreadSamples::Sample& sample) {
     const Interval part = clipped(sample.time, time);
     leave_to_main({now, part.start});
     now = part.end;
     // It was taken in a call nearby, whose time is known exactly.
-    if (is_sampled_ && host_.is_of_call(sample.stack) && !is_phase(sample.doing)) continue;
+    if (is_sampled_ && host_.is_of_call(sample.stack) && !is_phase(sample.doing)) return;
     const bool has_own_work = sample.doing != Doing::blocked && stacks_.line_of(next) != kNone;
     if (thread.main && !has_own_work && stacks_.line_of(sample.stack) == kNone) {
       leave_to_main(part);
@@ -127,12 +127,13 @@ void GapSplitter::weigh(const HostThreads::Thread& thread, Interval time, StackI
                weight > 0) {
       StackIndex stack = with_line(sample.stack, next);
       if (thread.main) {
-        for (const HostThreads::Sample& of_main : HostThreads::during(thread.main->samples, part))
+        host_.samples().for_each_during(thread.main->id, part, [&](const ThreadSamples::Sample& of_main) {
           stack = with_line(stack, of_main.stack);
+        });
       }
       weights[{stack, sample.doing}] += weight;
     }
-  }
+  });
   leave_to_main({now, time.end});
 }
 

@@ -3,45 +3,33 @@
 #include <fmt/core.h>
 
 #include "analysis/findings/names.h"
-#include "base/text.h"
 
 namespace rafter::analysis::code {
 namespace {
 
-constexpr const char* kNames[] = {"python",  "native",  "gc",   "gil",  "io",   "dataloader", "import",
-                                  "compile", "blocked", "host", "call", "wait", "launch",     "queued"};
-
-bool touches(const std::vector<Interval>& times, Interval time) {
-  const auto next = std::ranges::upper_bound(times, time.start, {}, &Interval::end);
-  return next != times.end() && next->start < time.end;
-}
-
 // Keeps the outermost, as of a driver's call inside the runtime's.
-template <class Item>
-void flatten(std::vector<Item>& items) {
-  const auto order = [](const Item& item) { return std::pair(item.time.start, -item.time.end); };
-  if (!std::ranges::is_sorted(items, {}, order)) std::ranges::sort(items, {}, order);
+void flatten(std::vector<HostThreads::Call>& calls) {
+  const auto order = [](const HostThreads::Call& call) { return std::pair(call.time.start, -call.time.end); };
+  if (!std::ranges::is_sorted(calls, {}, order)) std::ranges::sort(calls, {}, order);
   size_t kept = 0;
-  for (Item item : items) {
-    if (kept > 0) item.time.start = std::max(item.time.start, items[kept - 1].time.end);
-    if (item.time.start < item.time.end) items[kept++] = item;
+  for (HostThreads::Call call : calls) {
+    if (kept > 0) call.time.start = std::max(call.time.start, calls[kept - 1].time.end);
+    if (call.time.start < call.time.end) calls[kept++] = call;
   }
-  items.resize(kept);
+  calls.resize(kept);
 }
 
 }  // namespace
 
-const char* name_of(Doing doing) { return kNames[static_cast<size_t>(doing)]; }
-
 HostThreads::HostThreads(const Selection& selection, const Stacks& stacks, IntervalSet& times,
                          std::unordered_map<int64_t, Launch>& launches)
-    : call_stacks_(stacks.size()) {
+    : samples_(selection, stacks, times), call_stacks_(stacks.size()) {
   if (times.intervals().empty()) return;
   read_calls(selection, stacks, times, launches);
-  read_samples(selection, stacks, times);
+  for (const ThreadId& id : samples_.threads()) threads_.try_emplace(id);
   for (auto& [id, one] : threads_) {
+    one.id = id;
     flatten(one.calls);
-    flatten(one.samples);
   }
   // A process's first thread has its pid for an id.
   for (const capture::Row& row :
@@ -89,25 +77,6 @@ void HostThreads::read_calls(const Selection& selection, const Stacks& stacks, I
       Thread& caller = threads_[{columns[1][row], columns[2][row]}];
       if (is_wanted) caller.calls.push_back(call);
       if (launch != launches.end()) launch->second = {&caller, call};
-    }
-  });
-}
-
-void HostThreads::read_samples(const Selection& selection, const Stacks& stacks, IntervalSet& times) {
-  if (selection.capture().row_count("host_samples") == 0) return;
-  const std::vector<std::string> states(kNames, kNames + static_cast<size_t>(Doing::host));
-  const std::string sql = fmt::format(
-      "SELECT coalesce(process_id, -1), coalesce(thread_id, -1), start_ns, end_ns, coalesce(stack_id, -1), "
-      "coalesce(list_position(['{}'], state) - 1, {})::BIGINT FROM host_samples WHERE end_ns > start_ns",
-      join(states, "', '"), states.size());
-  const std::vector<Interval>& wanted = times.intervals();
-  selection.database().scan(sql, [&](capture::IntegerChunk chunk) {
-    const auto& columns = chunk.columns;
-    for (size_t row = 0; row < chunk.rows; ++row) {
-      const Interval time{columns[2][row], columns[3][row]};
-      if (touches(wanted, time))
-        threads_[{columns[0][row], columns[1][row]}].samples.push_back(
-            {time, stacks.find(columns[4][row]), static_cast<Doing>(columns[5][row])});
     }
   });
 }

@@ -103,16 +103,11 @@ bool is_in_torch_compile(const code::Stacks& stacks, code::StackIndex stack) {
   return false;
 }
 
-// SQL for the samples of the stall.
-std::string samples_of(const Activity& activity, const HostStall& stall) {
-  if (stall.doing) return fmt::format("state = '{}'", code::name_of(*stall.doing));
-  std::vector<std::string> ids{"-1"};
-  activity.selection.database().for_each_row(
-      "SELECT DISTINCT stack_id FROM host_samples", [&](capture::Row& row) {
-        if (activity.code.stacks.is_fetching_batch(activity.code.stacks.find(row.integer(0))))
-          ids.push_back(std::to_string(*row.integer(0)));
-      });
-  return fmt::format("stack_id IN ({})", join(ids, ","));
+replay::HostChange without_samples_of(const HostStall& stall) {
+  return {.samples = [doing = stall.doing](const code::Stacks& stacks, code::StackIndex stack,
+                                           code::Doing sampled) {
+    return doing ? sampled == doing : stacks.is_fetching_batch(stack);
+  }};
 }
 
 StalledTime from_samples(const Activity& activity, const HostStall& stall) {
@@ -132,9 +127,8 @@ StalledTime from_samples(const Activity& activity, const HostStall& stall) {
     stalled.in_torch_compile |= is_in_torch_compile(stacks, share.stack);
   }
   if (!stall_matters(activity, stalled)) return stalled;
-  stalled.change = stall.calls && 2 * in_calls_ns > stalled.ns
-                       ? replay::HostChange{"calls", stall.calls}
-                       : replay::HostChange{"host_samples", samples_of(activity, stall)};
+  stalled.change = stall.calls && 2 * in_calls_ns > stalled.ns ? replay::HostChange{"calls", stall.calls}
+                                                               : without_samples_of(stall);
   return stalled;
 }
 

@@ -55,10 +55,10 @@ class FixApplier {
             is_chosen(charged_stack(scene_.stacks, events_, call), doing_in(call)))
           changes_.calls[at].own *= change.scale;
       }
-    } else if (change.table == "host_samples") {
-      std::set<std::pair<int64_t, int64_t>> samples;
-      for (const capture::Row& row : host_rows(change)) samples.emplace(*row.integer(1), *row.integer(2));
-      scale_parts([&](const HostTime::Part& part) { return samples.contains(part.sample); }, change);
+    } else if (change.samples) {
+      scale_parts(
+          [&](const HostTime::Part& part) { return change.samples(scene_.stacks, part.sampled, part.doing); },
+          change);
     } else {
       scale_times(change);
     }

@@ -232,9 +232,14 @@ Events::Events(const Selection& selection, const code::Stacks& stacks, std::vect
   if (selection.capture().row_count("awaits") > 0) reader.read_awaits();
 }
 
-std::string Events::overlap_condition() const {
+IntervalSet Events::launch_times() const {
   IntervalSet times;
   for (const Track& track : tracks) times.add(track.window.launched);
+  return times;
+}
+
+std::string Events::overlap_condition() const {
+  IntervalSet times = launch_times();
   std::vector<std::string> parts;
   for (const Interval& time : times.intervals())
     parts.push_back(fmt::format("(end_ns > {} AND start_ns < {})", time.start, time.end));

@@ -74,7 +74,9 @@ struct Track {
 struct Events {
   Events(const Selection& selection, const code::Stacks& stacks, std::vector<Lap> chosen);
 
-  // SQL for the rows of a host table that overlap the laps.
+  // When the host launched the work of the laps.
+  IntervalSet launch_times() const;
+  // SQL for the rows of a host table that overlap those times.
   std::string overlap_condition() const;
   std::span<const DeviceWork> work_of(const HostCall& call) const {
     return {work.begin() + call.first_work, work.begin() + call.end_work};

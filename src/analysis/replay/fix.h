@@ -10,7 +10,8 @@
 
 namespace rafter::analysis::code {
 enum class Doing : uint8_t;
-}
+class Stacks;
+}  // namespace rafter::analysis::code
 
 namespace rafter::analysis::replay {
 
@@ -35,7 +36,7 @@ struct WorkChange {
 
 // A change to what the host does. Time in which a thread waits for the device is never part of it.
 struct HostChange {
-  // `calls`, `ranges` or `host_samples`, and an SQL condition on its columns.
+  // `calls` or `ranges`, and an SQL condition on its columns.
   std::string table;
   std::string where = "true";
   // Without a table, these stretches of time on every thread.
@@ -46,6 +47,8 @@ struct HostChange {
   std::function<bool(int32_t line, code::Doing)> activity;
   // For `activity`, shorter stretches between two calls stay as they are.
   int64_t shortest_ns = 0;
+  // In place of all those: the samples with this stack and state.
+  std::function<bool(const code::Stacks&, int32_t stack, code::Doing)> samples;
 };
 
 struct Fix {

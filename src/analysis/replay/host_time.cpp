@@ -1,38 +1,8 @@
 #include "analysis/replay/host_time.h"
 
-#include <fmt/core.h>
-
 #include "analysis/code/gap_splitter.h"
 
 namespace rafter::analysis::replay {
-namespace {
-
-using HostSamples = std::vector<code::HostThreads::Sample>;
-
-// By process and thread.
-std::map<std::pair<int64_t, int64_t>, HostSamples> samples_in_laps(const Selection& selection,
-                                                                   const code::Stacks& stacks,
-                                                                   const Events& events) {
-  std::map<std::pair<int64_t, int64_t>, HostSamples> samples;
-  if (selection.capture().row_count("host_samples") == 0) return samples;
-  std::map<std::string, code::Doing> states;
-  for (uint8_t at = 0; at < static_cast<uint8_t>(code::Doing::host); ++at)
-    states[code::name_of(code::Doing{at})] = code::Doing{at};
-  const std::string sql = fmt::format(
-      "SELECT coalesce(process_id, -1), coalesce(thread_id, -1), start_ns, end_ns, stack_id, state FROM "
-      "host_samples WHERE end_ns > start_ns AND {} ORDER BY 3, 4",
-      events.overlap_condition());
-  selection.database().for_each_row(sql, [&](capture::Row& row) {
-    HostSamples& own = samples[{*row.integer(0), *row.integer(1)}];
-    if (!own.empty() && own.back().time.end > *row.integer(3)) return;
-    own.push_back({{*row.integer(2), *row.integer(3)},
-                   stacks.find(row.integer(4)),
-                   states.try_emplace(row.text(5), code::Doing::host).first->second});
-  });
-  return samples;
-}
-
-}  // namespace
 
 code::StackIndex charged_stack(const code::Stacks& stacks, const Events& events, const HostCall& call) {
   const code::StackIndex of_work = call.launches() ? events.work[call.first_work].stack : code::kNone;
@@ -46,7 +16,8 @@ code::Doing doing_in(const HostCall& call) {
 HostTime::HostTime(const Selection& selection, const code::Stacks& stacks, const Graph& graph)
     : group_of_(graph.events.calls.size()) {
   const Events& events = graph.events;
-  auto samples = samples_in_laps(selection, stacks, events);
+  IntervalSet laps = events.launch_times();
+  const code::ThreadSamples samples(selection, stacks, laps);
   // Another profiler's samples are made from its record of every call, and so are exact.
   const bool is_sampled = !selection.capture().manifest.command.empty();
   std::set<code::StackIndex> call_stacks;
@@ -54,6 +25,8 @@ HostTime::HostTime(const Selection& selection, const code::Stacks& stacks, const
 
   std::map<std::pair<code::StackIndex, Index>, Index> pools;
   std::vector<code::StackIndex> next_stacks;
+  // By group, and then as in a Part.
+  std::map<std::tuple<Index, code::StackIndex, code::Doing, code::StackIndex>, double> weights;
   for (const Track& track : events.tracks) {
     for (Index at = track.first_call; at < track.end_call; ++at) {
       const Graph::Stretch& stretch = graph.stretches[at];
@@ -65,29 +38,30 @@ HostTime::HostTime(const Selection& selection, const code::Stacks& stacks, const
         groups_.emplace_back();
         next_stacks.push_back(next);
       }
-      std::vector<Part>& parts = groups_[group];
       double unsampled = static_cast<double>(stretch.ns());
       for (const Interval time : {stretch.before, stretch.wrapped}) {
-        for (const auto& sample :
-             code::HostThreads::during(samples[{track.window.process_id, stretch.thread}], time)) {
+        samples.for_each_during({track.window.process_id, stretch.thread}, time, [&](const auto& sample) {
           // It was taken in a call nearby, whose time is known exactly.
-          if (is_sampled && sample.stack != code::kNone && call_stacks.contains(sample.stack)) continue;
+          if (is_sampled && sample.stack != code::kNone && call_stacks.contains(sample.stack)) return;
           const Interval part{std::max(sample.time.start, time.start), std::min(sample.time.end, time.end)};
           const double weight =
               is_sampled ? code::instants_in(sample.time, part) : static_cast<double>(length_of(part));
-          if (!(weight > 0)) continue;
+          if (!(weight > 0)) return;
           unsampled -= weight;
           const bool has_line = stacks.owner_of_line(sample.stack) >= stacks.owner_of_line(next);
-          parts.push_back(
-              {has_line ? sample.stack : next, sample.doing, {stretch.thread, sample.time.start}, weight});
-        }
+          weights[{group, has_line ? sample.stack : next, sample.doing, sample.stack}] += weight;
+        });
       }
-      if (!is_sampled && unsampled > 0) parts.push_back({next, code::Doing::host, {}, unsampled});
+      if (!is_sampled && unsampled > 0) weights[{group, next, code::Doing::host, code::kNone}] += unsampled;
     }
+  }
+  for (const auto& [key, weight] : weights) {
+    const auto [group, stack, doing, sampled] = key;
+    groups_[group].push_back({stack, doing, sampled, weight});
   }
   for (size_t group = 0; group < groups_.size(); ++group) {
     std::vector<Part>& parts = groups_[group];
-    if (parts.empty()) parts.push_back({next_stacks[group], code::Doing::host, {}, 1});
+    if (parts.empty()) parts.push_back({next_stacks[group], code::Doing::host, code::kNone, 1});
     double total = 0;
     for (const Part& part : parts) total += part.share;
     for (Part& part : parts) part.share /= total;

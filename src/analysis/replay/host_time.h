@@ -12,8 +12,8 @@ class HostTime {
   struct Part {
     code::StackIndex stack;
     code::Doing doing;
-    // The row of host_samples, by its thread and start. The start is 0 where there is no sample.
-    std::pair<int64_t, int64_t> sample;
+    // As it was sampled. `stack` is that of the next call where this one has no line of the user's.
+    code::StackIndex sampled;
     double share;
   };
 
