@@ -135,15 +135,12 @@ std::string BlockStore::text(const Block& block, NameId name) {
   if (const auto loaded = find<EventBlock>({block.id, kEvents})) return among(loaded->names).value_or("");
   if (const std::scoped_lock lock(kept_mutex_); texts_.contains(name)) return texts_[name];
 
-  std::shared_ptr<const Names> names = find<Names>({block.id, Block::kNames});
+  std::shared_ptr<const StoredNames> names = find<StoredNames>({block.id, Block::kNames});
   if (!names) {
-    Names loaded;
-    decode(section(block, Block::kNames), loaded);
-    size_t bytes = sizeof(Kept);
-    for (const Name& one : loaded) bytes += sizeof one + one.text.size();
-    add({{block.id, Block::kNames}, names = std::make_shared<const Names>(std::move(loaded)), bytes});
+    names = std::make_shared<const StoredNames>(section(block, Block::kNames));
+    add({{block.id, Block::kNames}, names, sizeof(Kept) + names->bytes()});
   }
-  std::optional<std::string> found = among(*names);
+  std::optional<std::string> found = names->find(name);
   if (!found) return among(events(block)->names).value_or("");
   const std::scoped_lock lock(kept_mutex_);
   if ((text_bytes_ += sizeof(Name) + found->size()) > kMostTextBytes) {

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstring>
 #include <unordered_set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/varint.h"
@@ -67,6 +68,14 @@ class FieldReader {
     need(size);
     items.resize(size);
   }
+  // As size_of() and raw() would give it.
+  std::string_view text() {
+    size_t size = 0;
+    number(size);
+    need(size);
+    return std::exchange(rest_, rest_.substr(size)).substr(0, size);
+  }
+  size_t bytes_left() const { return rest_.size(); }
 
  private:
   void need(size_t size) const {
@@ -235,17 +244,35 @@ void decode(std::string_view bytes, EventBlock& block) { read_fields(bytes, bloc
 void decode(std::string_view bytes, Level& level) { read_fields(bytes, level); }
 void decode(std::string_view bytes, NameUses& uses) { read_fields(bytes, uses); }
 
-void decode(std::string_view bytes, Names& names) {
+StoredNames::StoredNames(std::string_view section) {
   constexpr uint64_t kBestRatio = 1100;
   uint64_t whole = 0;
-  FieldReader(bytes).raw(&whole, sizeof whole);
-  bytes.remove_prefix(sizeof whole);
-  std::string plain(std::min(whole, kBestRatio * bytes.size()), '\0');
-  uLongf size = plain.size();
-  if (uncompress(reinterpret_cast<Bytef*>(plain.data()), &size, reinterpret_cast<const Bytef*>(bytes.data()),
-                 bytes.size()) != Z_OK)
-    plain.clear();
-  read_fields(plain, names);
+  FieldReader(section).raw(&whole, sizeof whole);
+  section.remove_prefix(sizeof whole);
+  plain_.resize(std::min(whole, kBestRatio * section.size()));
+  uLongf size = plain_.size();
+  if (uncompress(reinterpret_cast<Bytef*>(plain_.data()), &size,
+                 reinterpret_cast<const Bytef*>(section.data()), section.size()) != Z_OK)
+    plain_.clear();
+  FieldReader reader(plain_);
+  reader.size_of(starts_);
+  for (size_t& start : starts_) {
+    start = plain_.size() - reader.bytes_left();
+    NameId id = 0;
+    reader.raw(&id, sizeof id);
+    reader.text();
+  }
+}
+
+std::optional<std::string> StoredNames::find(NameId id) const {
+  const auto id_at = [&](size_t start) {
+    NameId stored = 0;
+    std::memcpy(&stored, plain_.data() + start, sizeof stored);
+    return stored;
+  };
+  const auto found = std::ranges::lower_bound(starts_, id, {}, id_at);
+  if (found == starts_.end() || id_at(*found) != id) return std::nullopt;
+  return std::string(FieldReader(std::string_view(plain_).substr(*found + sizeof id)).text());
 }
 
 }  // namespace rafter::analysis::tracks

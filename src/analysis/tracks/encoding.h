@@ -31,6 +31,19 @@ void decode(std::string_view bytes, std::vector<IndexedBlock>& blocks);
 void decode(std::string_view bytes, EventBlock& block);
 void decode(std::string_view bytes, Level& level);
 void decode(std::string_view bytes, NameUses& uses);
-void decode(std::string_view bytes, Names& names);
+
+// A block's section of names. A wide view wants one name of each of a thousand blocks, so they are looked up
+// where they lie.
+class StoredNames {
+ public:
+  explicit StoredNames(std::string_view section);
+
+  std::optional<std::string> find(NameId id) const;
+  size_t bytes() const { return plain_.size() + starts_.size() * sizeof(size_t); }
+
+ private:
+  std::string plain_;
+  std::vector<size_t> starts_;
+};
 
 }  // namespace rafter::analysis::tracks

@@ -122,9 +122,11 @@ void add_stretches(const TimelineIndex& index, const Track& track, std::vector<S
   }
 }
 
+using ReadEvents = std::map<const Piece*, std::shared_ptr<const EventBlock>>;
+
 // Gaps of `ignored_ns` or less may be taken for work.
 void add_busy_time(const TimelineIndex& index, const Piece& piece, Interval time, int64_t ignored_ns,
-                   IntervalSet& busy) {
+                   ReadEvents& read, IntervalSet& busy) {
   const auto add = [&](const auto& items) {
     using One = typename std::decay_t<decltype(items)>::value_type;
     for (auto one = std::ranges::lower_bound(items, time.start, {}, &One::end);
@@ -132,7 +134,8 @@ void add_busy_time(const TimelineIndex& index, const Piece& piece, Interval time
       busy.add({one->start, one->end});
   };
   const Block& block = *index.blocks[piece.block];
-  if (!block.held) {
+  std::shared_ptr<const EventBlock>& events = read[&piece];
+  if (!events && !block.held) {
     const auto finest = index.store->level(block, 0, BlockStore::Keep::no);
     const std::vector<Slice>& slices = (*finest)[piece.first_lane];
     if (std::ranges::none_of(slices, [&](const Slice& slice) {
@@ -143,9 +146,8 @@ void add_busy_time(const TimelineIndex& index, const Piece& piece, Interval time
       return add(slices);
     }
   }
-  // A block of sparse work is needed for many stretches.
-  const bool is_sparse = (piece.extent.end - piece.extent.start) / 8 > time.end - time.start;
-  add(index.store->events(block, BlockStore::Keep{is_sparse})->lanes[piece.first_lane].events);
+  if (!events) events = index.store->events(block, BlockStore::Keep::no);
+  add(events->lanes[piece.first_lane].events);
 }
 
 }  // namespace
@@ -155,20 +157,28 @@ std::vector<Slice> gaps_between(const std::vector<Slice>& busy, const std::vecto
   return GapFinder(recorded, window, resolution).between(busy);
 }
 
-std::vector<Item> longest_gaps(const TimelineIndex& index, size_t count) {
+std::vector<Item> longest_gaps(const TimelineIndex& index, size_t count,
+                               const std::function<void()>& give_way) {
   std::vector<Stretch> stretches;
   for (const Track& track : index.tracks) {
     if (track.key.kind == Kind::idle) add_stretches(index, track, stretches);
   }
   std::ranges::stable_sort(stretches, std::greater(), &Stretch::bound);
+  // The likeliest set a length to beat. The rest go by time, since a block of sparse work is in many in a
+  // row.
+  std::ranges::sort(std::span(stretches).subspan(std::min(count, stretches.size())), {},
+                    [](const Stretch& stretch) { return std::pair(stretch.track, stretch.time.start); });
+  ReadEvents read;
   std::vector<Item> longest;
   int64_t to_beat = 0;
   for (const Stretch& stretch : stretches) {
-    if (stretch.bound <= to_beat) break;
+    if (stretch.bound <= to_beat) continue;
+    give_way();
+    std::erase_if(read, [&](const auto& one) { return std::ranges::count(stretch.pieces, one.first) == 0; });
     const auto [from, to] = stretch.time;
     IntervalSet busy;
     busy.add({from - 1, from});
-    for (const Piece* piece : stretch.pieces) add_busy_time(index, *piece, stretch.time, to_beat, busy);
+    for (const Piece* piece : stretch.pieces) add_busy_time(index, *piece, stretch.time, to_beat, read, busy);
     busy.add({to, to + 1});
     const std::vector<Interval>& work = busy.intervals();
     for (size_t at = 1; at < work.size(); ++at) {

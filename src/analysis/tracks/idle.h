@@ -10,7 +10,9 @@ namespace rafter::analysis::tracks {
 std::vector<Slice> gaps_between(const std::vector<Slice>& busy, const std::vector<Interval>& recorded,
                                 Interval window, int64_t resolution);
 
-// Of all devices, with the longest first. It reads only the blocks that can hold one of them.
-std::vector<Item> longest_gaps(const TimelineIndex& index, size_t count);
+// Of all devices, with the longest first. It reads only the blocks that can hold one of them, and
+// calls `give_way` before each.
+std::vector<Item> longest_gaps(const TimelineIndex& index, size_t count,
+                               const std::function<void()>& give_way);
 
 }  // namespace rafter::analysis::tracks

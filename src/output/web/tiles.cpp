@@ -1,5 +1,6 @@
 #include "output/web/tiles.h"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -45,7 +46,7 @@ class TileWriter {
     const bool unfinished = slice.end == tracks::kNoEnd;
     const int64_t end = unfinished ? std::max(slice.start, index_.last_ns) : slice.end;
     const int64_t origin = index_.origin;
-    fmt::format_to(std::back_inserter(slices_), "{}[{},{},{},{},{},{},{},{:d},{:d}]",
+    fmt::format_to(std::back_inserter(slices_), FMT_COMPILE("{}[{},{},{},{},{},{},{},{:d},{:d}]"),
                    slices_.empty() ? "" : ",", lane, slice.start - origin, end - origin, name_of(slice),
                    slice.count, unfinished ? end - slice.start : slice.busy, slice.at - origin, unfinished,
                    slice.matches);

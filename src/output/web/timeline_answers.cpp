@@ -1,13 +1,12 @@
 #include "output/web/timeline_answers.h"
 
-#include <future>
-
 #include <algorithm>
+#include <thread>
 
 #include "analysis/spans.h"
 #include "analysis/tracks/idle.h"
+#include "base/clock.h"
 #include "base/error.h"
-#include "base/system.h"
 #include "base/text.h"
 #include "output/web/cards.h"
 
@@ -59,11 +58,14 @@ std::shared_ptr<const Matches> TimelineAnswers::matches(const std::string& typed
 
 const std::vector<Item>& TimelineAnswers::gaps() {
   const std::scoped_lock lock(gaps_mutex_);
-  // In a long run of equal steps this reads much of the timeline, which must not hold up a zoom.
-  const auto find = [&] {
-    return lower_thread_priority(), analysis::tracks::longest_gaps(index_, kLongestGaps);
+  // In a long run of equal steps this reads much of the timeline, and so pauses while the user zooms. A lower
+  // priority is not enough, since the browser's threads then crowd on the other cores.
+  constexpr int64_t kUnpausedNs = 200'000'000, kQuietNs = 200'000'000;
+  const auto give_way = [&, start_ns = now_ns()] {
+    while (now_ns() - start_ns > kUnpausedNs && now_ns() - last_tile_ns_ < kQuietNs)
+      std::this_thread::sleep_for(std::chrono::nanoseconds(kQuietNs / 4));
   };
-  if (!gaps_) gaps_ = std::async(std::launch::async, find).get();
+  if (!gaps_) gaps_ = analysis::tracks::longest_gaps(index_, kLongestGaps, give_way);
   return *gaps_;
 }
 
@@ -82,6 +84,7 @@ std::string TimelineAnswers::answer(const std::string& question, const Parameter
   }
   analysis::tracks::Window window = window_in(parameters, index_.origin);
   if (question == "events") return tile(index_, window, kSlicesToSave);
+  last_tile_ns_ = now_ns();
   window.resolution =
       (window.to - window.from) / std::clamp<int64_t>(integer(parameters, "steps", 1000), 1, kMostSteps) + 1;
   return tile(index_, window, kSlicesInTile, found.get());

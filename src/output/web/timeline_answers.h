@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "output/render/format.h"
@@ -37,6 +38,7 @@ class TimelineAnswers {
   const std::vector<TrackTitle> titles_;
   std::mutex matches_mutex_;
   std::shared_ptr<const analysis::tracks::Matches> matches_;
+  std::atomic<int64_t> last_tile_ns_ = 0;
   std::mutex gaps_mutex_;
   std::optional<std::vector<Item>> gaps_;
 };
