@@ -67,7 +67,7 @@ EventBlock BlockStore::read(const TableFile& source, size_t number) {
   std::unique_lock lock(databases_mutex_);
   if (!idle_databases_.empty()) own.splice(own.end(), idle_databases_, idle_databases_.begin());
   lock.unlock();
-  if (own.empty()) own.emplace_back(1).execute("SET enable_external_file_cache = false");
+  if (own.empty()) own.emplace_back(1);
   EventBlock block = source.read_block(own.front(), number);
   lock.lock();
   idle_databases_.splice(idle_databases_.end(), own);

@@ -120,6 +120,8 @@ Database::Database(int most_threads) : state_(std::make_unique<State>()) {
       // A report's large sort would stay resident under what follows it. A writer needs its memory again at
       // once.
       {"allocator_bulk_deallocation_flush_threshold", most_threads > 1 ? "32MB" : "512MB"},
+      // It would grow with every file that is read, and the system caches them anyway.
+      {"enable_external_file_cache", "false"},
       // The default is the current folder, which may be the capture.
       {"temp_directory",
        (temporary_folder() / fmt::format("rafter-spill-{}-{}", own_process_id(), now_ns())).string()},
