@@ -1,4 +1,4 @@
-"""The report of generated long runs. Usage: long_report.py [growth|names|side-tables|billion]...
+"""The report of generated long runs. Usage: long_report.py [side-tables|growth|names|billion]...
 
 The billion needs about 5 GB in the temporary folder.
 """
@@ -82,5 +82,6 @@ def billion() -> None:
 
 
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or ["growth", "names", "side-tables"]:
+    # The smallest peaks come first, since a child's counts from this process's own.
+    for chosen in sys.argv[1:] or ["side-tables", "growth", "names"]:
         {"growth": growth, "names": names, "side-tables": side_tables, "billion": billion}[chosen]()
