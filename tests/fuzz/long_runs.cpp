@@ -17,6 +17,8 @@ void decode_as(std::string_view bytes) {
   analysis::tracks::decode(bytes, value);
 }
 
+void find_name(std::string_view bytes) { analysis::tracks::StoredNames(bytes).find(0); }
+
 }  // namespace
 
 void read_tail(std::string_view input) {
@@ -27,7 +29,7 @@ void read_tail(std::string_view input) {
 void read_timeline_index(std::string_view input) {
   using namespace analysis::tracks;
   constexpr void (*kDecoders[])(std::string_view) = {decode_as<std::vector<IndexedBlock>>, decode_as<Level>,
-                                                     decode_as<NameUses>, decode_as<Names>};
+                                                     decode_as<NameUses>, find_name};
   if (!input.empty()) kDecoders[(input[0] & 0xff) % std::size(kDecoders)](input.substr(1));
 }
 
