@@ -216,7 +216,7 @@ class Run {
       tables_.add(
           capture::Mark{kProcess, kThread, range, {}, "queued", time.start, static_cast<double>(bytes)});
     } else if (variant_ == "host_samples") {
-      tables_.add(capture::HostSample{kProcess, kThread, time.start, time.end, line, "running"});
+      tables_.add(capture::HostSample{kProcess, kThread, time.start, time.end, line, "python"});
     } else if (variant_ == "samples") {
       tables_.add(capture::Sample{kDevice, "DRAM bandwidth", time.start, time.end, static_cast<double>(bytes),
                                   "GB/s"});
