@@ -26,7 +26,7 @@ HostThreads::HostThreads(const Selection& selection, const Stacks& stacks, Inter
     : samples_(selection, stacks, times), call_stacks_(stacks.size()) {
   if (times.intervals().empty()) return;
   read_calls(selection, stacks, times, launches);
-  for (const ThreadId& id : samples_.threads()) threads_.try_emplace(id);
+  for (const auto& [id, samples] : samples_.by_thread()) threads_.try_emplace(id);
   for (auto& [id, one] : threads_) {
     one.id = id;
     flatten(one.calls);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <ranges>
 
 #include "analysis/code/stacks.h"
 #include "base/paged_vector.h"
@@ -44,7 +43,7 @@ class ThreadSamples {
 
   ThreadSamples(const Selection& selection, const Stacks& stacks, IntervalSet& times);
 
-  auto threads() const { return std::views::keys(threads_); }
+  const std::map<ThreadId, PagedVector<Sample>>& by_thread() const { return threads_; }
 
   // They come in order, and do not overlap.
   template <class Visit>
