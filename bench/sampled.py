@@ -1,4 +1,4 @@
-"""What `--counters sampled` costs and how near it comes, on an NVIDIA GPU. Needs PyTorch, JAX and ncu."""
+"""What `--counters sampled` costs and how near it comes, on an NVIDIA GPU. Needs PyTorch, CuPy, JAX and ncu."""
 
 import argparse
 import csv
@@ -128,6 +128,20 @@ def short_kernels_alone(folder: Path) -> list[Figure]:
     return []
 
 
+def tracing_time(folder: Path) -> list[Figure]:
+    """Events time the same kernels in a bare run and a profiled one."""
+    capture, program = new_capture(folder), [sys.executable, str(Path(__file__).with_name("many_blocks.py"))]
+    bare, traced = output_of([*program, "2"]), output_of([*profiler(capture, "-q"), *program, "6"])
+    figures = []
+    for place in analyze(capture, "-b", "roofline")["sampled_ranges"]:
+        name, kept = place["range"], place["gpu_ns"] / (place["gpu_ns"] + place["tracing_ns"])
+        ratio = traced[name] / bare[name]
+        figures.append(
+            (f"{name}, traced {ratio:.3f} and then {kept * ratio:.3f} of bare", abs(kept * ratio - 1), 0.03)
+        )
+    return figures
+
+
 def exact_means(export: Path) -> dict[tuple[str, str], float]:
     rows = query(
         export,
@@ -216,6 +230,7 @@ ROWS: dict[str, Callable[[Path], list[Figure]]] = {
     "known-work": known_work,
     "short-kernels": short_kernels,
     "short-kernels-alone": short_kernels_alone,
+    "tracing-time": tracing_time,
     **{name: functools.partial(against_exact, name) for name in ("transformer", "convolutional", "jax")},
     "gpu-bound": gpu_bound,
     "launch-bound": launch_bound,

@@ -16,6 +16,7 @@
 #include "analysis/roofline/roofline.h"
 #include "analysis/steps/step_tables.h"
 #include "analysis/summary.h"
+#include "analysis/tracing_time.h"
 #include "analysis/undisturbed.h"
 
 namespace rafter::analysis {
@@ -65,6 +66,7 @@ Report measured_report(const Selection& selection, const counters::Library& libr
   if (!has_metrics) return judged(selection, nullptr, options.shown_rows, std::move(report));
 
   Measurement measurement(selection, *report.find("kernels"), library, options);
+  take_tracing_out_of_shares(measurement.frame.added_by_tracing(), report);
   const counters::Choice choice = choose_or_fall_back(measurement);
   if (choice.dispatches) report.tables.push_back(dispatch_list(selection, options.shown_rows));
   if (choice.system) report.tables.push_back(system_information(selection.capture(), options));

@@ -10,9 +10,6 @@ namespace rafter::analysis {
 constexpr double kAlikeShare = 0.5;
 constexpr double kAlikeNs = 5000;
 
-// CUPTI's tracing added between nothing and 0.07 ns for each block of a kernel on an H200.
-constexpr double kMostTracingNsPerBlock = 0.1;
-
 bool any_disturbed(capture::Capture& capture);
 
 // `dispatches`, a table or subquery, with no end_ns for the disturbed ones, and with further columns.

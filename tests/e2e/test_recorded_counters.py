@@ -29,6 +29,10 @@ def test_known_work(recorded):
 def test_rates_equal_nsight_computes_although_tracing_slows_the_triad(recorded):
     check_against_nsight_compute(recorded / "known_work", recorded / "known_work.ncu.csv")
     assert quality(recorded / "known_work")["slowed-by-tracing"]["count"] == 60
+    kernels = analyze(recorded / "known_work")["kernels"]
+    untraced = analyze(recorded / "known_work.ncu.csv")["kernels"][0]
+    as_traced = 100 * kernels[0]["total_ns"] / sum(one["total_ns"] or 0 for one in kernels)
+    assert abs(kernels[0]["share_pct"] - untraced["share_pct"]) < abs(as_traced - untraced["share_pct"]) / 2
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])

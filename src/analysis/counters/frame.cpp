@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "analysis/undisturbed.h"
+#include "analysis/tracing_time.h"
 #include "base/text.h"
 #include "counters/exact/names.h"
 
@@ -43,8 +43,6 @@ static_assert(std::size(kAttributes) == std::size(counters::kAttributes));
 
 constexpr const char* kMayShareCounters = "work_id IS NOT NULL OR graph_id IS NOT NULL";
 
-constexpr double kNoticeable = 0.02;
-
 }  // namespace
 
 Frame::Frame(const Selection& selection, const Table& kernels, const MetricOptions& options)
@@ -75,25 +73,36 @@ void Frame::time_disturbed_rows() {
   const SeriesPtr counted = counter(std::string(counters::exact::kCountedDuration), {});
   SeriesPtr& durations = attributes_.at("duration_ns");
   std::vector<double> values(size());
+  const SeriesPtr sms = property("cu_per_gpu");
   int64_t slowed = 0;
-  for (size_t row = 0; row < size(); ++row) {
-    values[row] = (*durations)[row];
-    if (std::isnan(values[row]) && works_[row]) values[row] = works_[row]->typical_ns;
-    if (!counted || !((*counted)[row] > 0)) continue;
-    if (std::isnan(values[row])) values[row] = (*counted)[row];
-    // The kernel was not traced while it was counted, so it ran slightly faster. Only the known cost of
-    // tracing is added back, and not other differences such as a lower clock.
-    const double blocks =
-        (*attributes_.at("launch_threads"))[row] / (*attributes_.at("launch_block_threads"))[row];
-    const double excess = std::min(kMostTracingNsPerBlock * blocks, values[row] - (*counted)[row]);
-    if (!(excess > kNoticeable * values[row])) continue;
-    values[row] -= excess;
-    ++slowed;
+  for (const RowGroup& kernel : kernels_) {
+    double traced_ns = 0, added_ns = 0;
+    for (size_t row = kernel.rows.begin; row < kernel.rows.end; ++row) {
+      values[row] = (*durations)[row];
+      if (std::isnan(values[row]) && works_[row]) values[row] = works_[row]->typical_ns;
+      const bool has_count = counted && (*counted)[row] > 0;
+      if (has_count && std::isnan(values[row])) values[row] = (*counted)[row];
+      if (values[row] > 0) traced_ns += values[row];
+      if (!has_count) continue;
+      // The kernel was not traced while it was counted, so it ran slightly faster. Only what tracing can cost
+      // is taken out, and not other differences such as a lower clock.
+      const auto known = [&](const char* name) { return std::fmax((*attributes_.at(name))[row], 0.0); };
+      const double threads = known("launch_block_threads");
+      const LaunchShape launch{known("launch_threads") / threads, threads, known("launch_registers"),
+                               known("launch_shared_bytes")};
+      const double excess =
+          std::min(most_tracing_ns(launch, (*sms)[row], values[row]), values[row] - (*counted)[row]);
+      if (!(excess > kNoticeableTracing * values[row])) continue;
+      values[row] -= excess;
+      added_ns += excess;
+      ++slowed;
+    }
+    if (added_ns > 0) added_by_tracing_[kernel.group.kernel] = added_ns / traced_ns;
   }
   if (slowed > 0) {
     caveats_.push_back({"slowed-by-tracing", slowed,
-                        "dispatches have so many short blocks that tracing lengthened them; their rates use "
-                        "the shorter time that the hardware counted",
+                        "dispatches have so many short blocks that tracing lengthened them; rates and the "
+                        "kernels' shares use the shorter time that the hardware counted",
                         false});
   }
   durations = counters::column(std::move(values), durations->reason);

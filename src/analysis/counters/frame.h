@@ -42,6 +42,8 @@ class Frame : public counters::Inputs {
   // The dispatches that the frame leaves out, and the device properties that formulas needed but did not
   // find.
   std::vector<Caveat> caveats() const;
+  // The part of its time that tracing added, for each kernel that has any.
+  const std::map<std::string, double>& added_by_tracing() const { return added_by_tracing_; }
 
  private:
   using ByDevice = std::map<int64_t, double>;
@@ -68,6 +70,7 @@ class Frame : public counters::Inputs {
   // For each row, unless no passes were shared.
   std::vector<const SharedCounters::Work*> works_;
   std::vector<Caveat> caveats_;
+  std::map<std::string, double> added_by_tracing_;
   mutable std::set<std::string> missing_properties_;
 };
 

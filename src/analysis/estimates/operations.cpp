@@ -30,8 +30,6 @@ constexpr double kSamplesToRuleOut = 1000;
 // most as many. Where the code is unknown, it is taken to get about an eighth of that in an idle pipe, and
 // all of it from this load on.
 constexpr double kHeavyShareWhenIdle = 0.12, kLoadThatFillsBothHalves = 0.4;
-// Integer multiplies may run this many times more often than their place in the code suggests.
-constexpr double kMarginOfMultiplies = 2;
 // No counter tells how many threads are on in an FP64 instruction. The error bar reaches down to these
 // shares.
 constexpr double kLanesOn = 0.9, kLanesOnWithPredicates = 0.5;
@@ -185,15 +183,13 @@ class Conversion {
   bool knows_weights() const { return clues_.code && clues_.code->back_to_back; }
 
   // The heavy half's FP32 instructions for each of the light half's. The code shows those that a warp sends
-  // there by itself. Warps that get in each other's way send more, and integer multiplies cannot explain
-  // them.
+  // there by itself. Any other finds the light half busy with another warp as often as that half is busy.
   double heavy_share_in_code() const {
     const InstructionMix& code = *clues_.code;
-    const double fp32 = code.fp32.arithmetic();
-    const double alone = *code.back_to_back / std::max(fp32 - *code.back_to_back, 1.0);
-    const double others = kMarginOfMultiplies * (code.integer_multiplies + code.fp16.all());
-    const double at_least = fmas_.value * fp32 / (fp32 + others);
-    return std::max(alone, at_least / std::max(counts_[kLightFmaInstructions].value, 1.0) - 1);
+    const double light_load = 2 * counts_[kLightFmaInstructions].value * kFlopsPerInstruction /
+                              std::max(converter_.fp32_ceiling * ns_, 1.0);
+    const double stays = (1 - *code.back_to_back / code.fp32.arithmetic()) * (1 - light_load);
+    return stays > 0.5 ? 1 / stays - 1 : 1;
   }
 
   // For each thread. Integer multiplies use only the heavy half of the pipe.

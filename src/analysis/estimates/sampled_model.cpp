@@ -101,7 +101,8 @@ SampledModel::SampledModel(const Selection& selection, const MetricOptions& opti
        database.query("SELECT name, value FROM device_properties WHERE " + devices).rows)
     properties[row.text(0)] = std::max(properties[row.text(0)], parse_real(row.text(1)).value_or(0));
   for (const auto& [name, value] : options.corrections) properties[name] = parse_real(value).value_or(0);
-  sm_cycles_ = properties[kSms] * properties[kClockMhz] / 1000;
+  sms_ = properties[kSms];
+  sm_cycles_ = sms_ * properties[kClockMhz] / 1000;
   const Chip rates = chip_.value_or(Chip{});
   roofs = {{{"dram", "DRAM", 2 * properties[kMemoryClockMhz] * properties[kBusBits] / 8000},
             {"l2", "L2"},
@@ -132,6 +133,16 @@ SampledModel::SampledModel(const Selection& selection, const MetricOptions& opti
 Converter SampledModel::converter() const {
   return {chip_.value_or(Chip{}), roofs[kFp64].ceiling, roofs[kFp32].ceiling, roofs[kFp16].ceiling,
           arch_ == "sm_90"};
+}
+
+void SampledModel::find_tracing_time(const LaunchShape& launch, SampledWork& one) const {
+  one.most_tracing_ns = most_tracing_ns(launch, sms_, one.ns);
+  const SampledWork::Total &read = one.totals[kDramRead], &written = one.totals[kDramWrite];
+  if (arch_ != "sm_90" || read.estimated_ns == 0 || written.estimated_ns == 0 || roofs[kDram].ceiling <= 0)
+    return;
+  const double dram_load = (read.count.value + written.count.value) / (roofs[kDram].ceiling * one.ns);
+  one.tracing_ns = likely_tracing_ns(launch, sms_, one.ns, dram_load);
+  one.slowed = one.tracing_ns > 0;
 }
 
 void SampledModel::find_flops(const SampledWork& work, const PerQuantity<bool>& counted, Place& place) const {
@@ -233,8 +244,9 @@ void SampledModel::withhold_what_is_unknown(const SampledWork& work, Place& plac
 }
 
 SampledModel::Place SampledModel::place(const SampledWork& work, const PerQuantity<bool>& counted) const {
-  Place place{.ns = work.ns,
-              .least_ns = work.ns - work.tracing_ns,
+  Place place{.ns = work.ns - work.tracing_ns,
+              .least_ns = work.ns - work.most_tracing_ns,
+              .traced_ns = work.ns,
               .coverage = work.ns > 0 ? 1.0 : 0,
               .dispatches = work.dispatches,
               .seen = work.seen};

@@ -3,6 +3,7 @@
 
 #include "analysis/estimates/sampled_work.h"
 #include "analysis/metric_options.h"
+#include "analysis/tracing_time.h"
 
 namespace rafter::analysis {
 
@@ -34,9 +35,8 @@ class SampledModel {
 
   // Where a kernel or a range lies under the roofs. Work is the total of all its dispatches.
   struct Place {
-    double ns = 0;
-    // The least that it may be without tracing, which lengthens a kernel of very many blocks.
-    double least_ns = 0;
+    // Without what tracing added, then the least that this may be, and then as it was traced.
+    double ns = 0, least_ns = 0, traced_ns = 0;
     // Under each roof.
     std::array<SampledFigure, kRoofs> work;
     SampledFigure flops, matrix_flops, l2_bytes, pct_of_roof;
@@ -62,7 +62,7 @@ class SampledModel {
     // Whether the true operations may be any amount fewer.
     bool is_upper_bound() const { return bound != "tight"; }
     counters::sampled::Bounded per_ns(const counters::sampled::Bounded& amount) const {
-      return {amount.value / ns, amount.low / ns, amount.high / least_ns};
+      return {amount.value / ns, amount.low / traced_ns, amount.high / least_ns};
     }
   };
 
@@ -72,6 +72,8 @@ class SampledModel {
   Place place(const SampledWork& work, const counters::sampled::PerQuantity<bool>& counted) const;
   std::string conversion() const;
   Converter converter() const;
+  // For one dispatch, whose counts have been estimated.
+  void find_tracing_time(const LaunchShape& launch, SampledWork& one) const;
 
   std::string device_name;
   // A condition on `device_id`.
@@ -88,6 +90,7 @@ class SampledModel {
 
   // The limits of a kernel whose use of that pipe is not known.
   Roof tensor_pipe_{"tensor_pipe", "Tensor pipe"}, fma_pipe_{"fma_pipe", "FMA pipe"};
+  double sms_ = 0;
   // Of all SMs together, in a nanosecond.
   double sm_cycles_ = 0;
   std::string arch_;

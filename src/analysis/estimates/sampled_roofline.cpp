@@ -108,6 +108,22 @@ std::vector<SampledItem> place_ranges(const Model& model, const SampledTotals& t
   return items;
 }
 
+void take_out_tracing(const SampledTotals& totals, Report& report) {
+  std::map<std::string, double> added;
+  int64_t slowed = 0;
+  for (const auto& [name, work] : totals.kernels) {
+    if (work.slowed > 0) added[name] = work.tracing_ns / work.ns;
+    slowed += work.slowed;
+  }
+  if (slowed == 0) return;
+  take_tracing_out_of_shares(added, report);
+  report.quality.push_back(
+      {"slowed-by-tracing", slowed,
+       "dispatches have so many short blocks that tracing lengthened them; an estimate of "
+       "that time is taken out of rates and of the kernels' shares",
+       false});
+}
+
 }  // namespace
 
 bool is_sampled(const capture::Capture& capture) {
@@ -121,10 +137,11 @@ void add_sampled_roofline(const Selection& selection, const MetricOptions& optio
     fail("--sort dispatches: only some dispatches are sampled. Query the table sampled_counters for those.");
   const bool in_full = options.most_groups > 0;
   const Model model(selection, options);
-  const SampledTotals totals = estimate_work(selection, model.devices, model.converter(), in_full);
+  const SampledTotals totals = estimate_work(selection, model, in_full);
   const std::vector<SampledItem> kernels = place_kernels(selection, model, totals, *report.find("kernels"));
   explain_estimates(selection, model, totals, kernels, report.quality);
   if (kernels.empty()) return;
+  take_out_tracing(totals, report);
 
   const auto add = [&](Table table, const char* id, const char* title) {
     table.id = id;

@@ -68,8 +68,9 @@ Cell rate_text(const SampledModel::Place& place) {
 // An error bar may reach past the kernel's own duration, which the truth cannot.
 SampledFigure active_ns(const SampledModel::Place& place) {
   SampledFigure active = place.counts[counters::sampled::kSmActiveNs];
+  const double most = place.traced_ns;
   if (auto& ns = active.bounded)
-    ns = Bounded{std::min(ns->value, place.ns), std::min(ns->low, place.ns), std::min(ns->high, place.ns)};
+    ns = Bounded{std::min(ns->value, most), std::min(ns->low, most), std::min(ns->high, most)};
   return active;
 }
 
@@ -103,7 +104,7 @@ void add_work(RowWriter& row, const SampledItem& item) {
   row.add("fma_pipe_pct", Unit::percent, place.fma_pipe_pct);
   row.add("fp64_pipe_pct", Unit::percent, place.fp64_pipe_pct);
   row.add("tensor_pipe_pct", Unit::percent, place.tensor_pipe_pct);
-  row.add("sm_active_pct", Unit::percent, active_ns(place), 100 / place.ns);
+  row.add("sm_active_pct", Unit::percent, active_ns(place), 100 / place.traced_ns);
   row.add({"gflops_text", "GFLOP/s", Unit::figure}, rate_text(place));
   SampledFigure bandwidth = place.work[SampledModel::kDram];
   if (bandwidth.bounded) bandwidth.bounded = place.per_ns(*bandwidth.bounded);
@@ -155,6 +156,8 @@ Table sampled_table(const std::vector<SampledItem>& items, const char* subject) 
     row.add({subject, subject, Unit::kernel}, item.group.kernel);
     row.add({"basis"}, "sampled");
     row.add({"gpu_ns", "", Unit::nanoseconds}, static_cast<int64_t>(item.place.ns));
+    row.add({"tracing_ns", "", Unit::nanoseconds},
+            static_cast<int64_t>(item.place.traced_ns - item.place.ns));
     add_work(row, item);
     add_limit(row, item);
     if (!table.inside_kernels) continue;

@@ -5,9 +5,9 @@
 #include <bit>
 #include <cmath>
 
+#include "analysis/estimates/sampled_model.h"
 #include "analysis/estimates/shaped_products.h"
 #include "analysis/ranges/range_paths.h"
-#include "analysis/undisturbed.h"
 #include "base/text.h"
 
 namespace rafter::analysis {
@@ -23,7 +23,7 @@ struct DispatchGroup {
   // Hashes. A filter may have shortened the name that is shown.
   int64_t name, shown_name;
   const Product* product;
-  double blocks;
+  LaunchShape launch;
   int64_t dispatches = 0;
   int64_t seen = 0;
   double ns = 0;
@@ -77,15 +77,14 @@ std::unordered_map<uint64_t, DispatchGroup> sort_dispatches(const Selection& sel
   const auto selected = load_selection(selection);
   std::unordered_map<uint64_t, DispatchGroup> groups;
   std::unordered_map<int64_t, uint64_t> previous;
-  const std::string sql = fmt::format(
-      "SELECT dispatch_id, coalesce(queue_id, -1), {}, (hash(grid_x, grid_y, grid_z, block_x, block_y, "
-      "block_z, "
-      "shared_bytes) >> 1)::BIGINT, end_ns - start_ns, coalesce(range_id, -1), coalesce(operator_call_id, "
-      "-1), "
-      "coalesce(grid_x::DOUBLE * grid_y * grid_z, 0) FROM dispatches WHERE {} AND "
-      "dispatch_id IS "
-      "NOT NULL AND end_ns >= start_ns",
-      kNameHash, devices);
+  const std::string sql = fmt::format(R"(
+      SELECT dispatch_id, coalesce(queue_id, -1), {},
+             (hash(grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes) >> 1)::BIGINT,
+             end_ns - start_ns, coalesce(range_id, -1), coalesce(operator_call_id, -1),
+             coalesce(grid_x::DOUBLE * grid_y * grid_z, 0), coalesce(block_x::DOUBLE * block_y * block_z, 0),
+             coalesce(registers::DOUBLE, 0), coalesce(shared_bytes::DOUBLE, 0)
+      FROM dispatches WHERE {} AND dispatch_id IS NOT NULL AND end_ns >= start_ns)",
+                                      kNameHash, devices);
   selection.database().scan(sql, [&](capture::IntegerChunk chunk) {
     for (size_t row = 0; row < chunk.rows; ++row) {
       const auto column = [&](size_t index) { return chunk.columns[index][row]; };
@@ -101,10 +100,10 @@ std::unordered_map<uint64_t, DispatchGroup> sort_dispatches(const Selection& sel
       const int64_t name = selected ? selected->at(id) : column(2);
       const Product* product = products.of(column(6), column(2));
       const uint64_t key = mix(mix(site.place, duration_class(ns)), product ? product->number : 0);
-      DispatchGroup& group = groups
-                                 .try_emplace(key, DispatchGroup{site, column(2), name, product,
-                                                                 std::bit_cast<double>(column(7))})
-                                 .first->second;
+      const auto real = [&](size_t index) { return std::bit_cast<double>(column(index)); };
+      const LaunchShape launch{real(7), real(8), real(9), real(10)};
+      DispatchGroup& group =
+          groups.try_emplace(key, DispatchGroup{site, column(2), name, product, launch}).first->second;
       ++group.dispatches;
       group.seen += observations.contains(id);
       group.ns += static_cast<double>(ns);
@@ -137,10 +136,8 @@ std::unordered_map<int64_t, KernelClues> load_clues(capture::Capture& capture,
           if (kernel == clues.end()) return;
           std::optional<InstructionMix>& code = kernel->second.code;
           if (!code) code.emplace();
-          if (row.text(1) == "IMAD") {
-            code->integer_multiplies = row.real(4).value_or(0);
-            return;
-          }
+          // How often these run cannot be told from their place in the code.
+          if (row.text(1) == "IMAD") return;
           // The FP64 pipe is as busy when threads are predicated off, so the weights do not fit its counter.
           const bool is_fp64 = row.text(1).starts_with('D');
           code->add(row.text(1), *row.real(2), *row.real(row.real(4) && !is_fp64 ? 4 : 2));
@@ -163,20 +160,20 @@ std::unordered_map<int64_t, KernelClues> load_clues(capture::Capture& capture,
 }
 
 // Of one dispatch.
-SampledWork typical(const DispatchGroup& group, const KernelClues& clues, const Converter& converter,
+SampledWork typical(const DispatchGroup& group, const KernelClues& clues, const SampledModel& model,
                     const PerQuantity<bool>& counted, Estimator& estimator) {
   SampledWork one{1, group.ns / static_cast<double>(group.dispatches)};
-  one.tracing_ns = std::clamp(kMostTracingNsPerBlock * group.blocks, 0.0, one.ns / 2);
   PerQuantity<Bounded> counts;
   for (size_t at = 0; at < kQuantities; ++at) {
     if (const auto estimate =
             estimator.estimate(group.site, one.ns, group.dispatches, static_cast<Quantity>(at)))
       one.totals[at] = {counts[at] = estimate->count, one.ns, estimate->coverage * one.ns};
   }
+  model.find_tracing_time(group.launch, one);
   for (const Quantity pipe : {kFmaInstructions, kFp64Cycles, kTensorCycles}) {
     if (counted[pipe] && one.totals[pipe].estimated_ns == 0) return one;
   }
-  one.operations = converter.convert(counts, one.ns, clues, group.product);
+  one.operations = model.converter().convert(counts, one.ns, clues, group.product);
   one.converted_ns = one.ns;
   return one;
 }
@@ -187,6 +184,8 @@ void SampledWork::add(const SampledWork& other, double times) {
   dispatches += std::llround(static_cast<double>(other.dispatches) * times);
   ns += other.ns * times;
   tracing_ns += other.tracing_ns * times;
+  most_tracing_ns += other.most_tracing_ns * times;
+  slowed += std::llround(static_cast<double>(other.slowed) * times);
   converted_ns += other.converted_ns * times;
   operations.add(other.operations, times);
   for (size_t at = 0; at < kQuantities; ++at) {
@@ -196,8 +195,7 @@ void SampledWork::add(const SampledWork& other, double times) {
   }
 }
 
-SampledTotals estimate_work(const Selection& selection, const std::string& devices,
-                            const Converter& converter, bool with_ranges) {
+SampledTotals estimate_work(const Selection& selection, const SampledModel& model, bool with_ranges) {
   auto shown_names = kernel_names(selection.database(), "selected_dispatches");
   // A filter may leave out a kernel of an operator's call, or drop the template arguments that name a format.
   const auto names = selection.has_filters() ? kernel_names(selection.database(), "dispatches") : shown_names;
@@ -207,9 +205,10 @@ SampledTotals estimate_work(const Selection& selection, const std::string& devic
   Estimator estimator;
   SampledTotals totals;
   std::map<size_t, SampledWork> by_path;
-  for (const auto& [key, group] : sort_dispatches(selection, devices, paths, products, estimator, totals)) {
+  for (const auto& [key, group] :
+       sort_dispatches(selection, model.devices, paths, products, estimator, totals)) {
     const SampledWork one =
-        typical(group, clues.try_emplace(group.name, "").first->second, converter, totals.counted, estimator);
+        typical(group, clues.try_emplace(group.name, "").first->second, model, totals.counted, estimator);
     SampledWork& kernel = totals.kernels[shown_names[group.shown_name]];
     kernel.add(one, static_cast<double>(group.dispatches));
     kernel.seen += group.seen;

@@ -17,8 +17,10 @@ struct SampledWork {
 
   int64_t dispatches = 0;
   double ns = 0;
-  // The most of that time that tracing may have added.
-  double tracing_ns = 0;
+  // What tracing is likely to have added to that time, and the most that it may have.
+  double tracing_ns = 0, most_tracing_ns = 0;
+  // The dispatches that have a `tracing_ns`.
+  int64_t slowed = 0;
   // The dispatches that ran during a burst. Only a kernel has them.
   int64_t seen = 0;
   counters::sampled::PerQuantity<Total> totals;
@@ -37,8 +39,8 @@ struct SampledTotals {
   counters::sampled::PerQuantity<bool> counted{};
 };
 
-// `devices` is a condition on `device_id`, for devices of one kind.
-SampledTotals estimate_work(const Selection& selection, const std::string& devices,
-                            const Converter& converter, bool with_ranges);
+class SampledModel;
+
+SampledTotals estimate_work(const Selection& selection, const SampledModel& model, bool with_ranges);
 
 }  // namespace rafter::analysis
