@@ -17,7 +17,7 @@ constexpr const char* kMpi = "RAFTER_MPI";        // "off", or unset
 constexpr const char* kRanks = "RAFTER_RANKS";    // those to record, like 0,4-7
 constexpr const char* kCupti = "RAFTER_CUPTI";
 constexpr const char* kCounters = "RAFTER_COUNTERS";  // a counters::exact::Request
-constexpr const char* kSampling = "RAFTER_SAMPLING";  // set if counters are sampled
+constexpr const char* kSampling = "RAFTER_SAMPLING";  // set if counters are sampled; see head_start.h
 constexpr const char* kKokkosTool = "KOKKOS_TOOLS_LIBS";
 constexpr const char* kLayers = "RAFTER_OPENCL_LAYERS";  // a copy of OPENCL_LAYERS
 

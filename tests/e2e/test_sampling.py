@@ -515,6 +515,16 @@ def test_the_sampler_is_ready_before_a_compiled_cuda_program_starts(tmp_path, gu
     assert not machine.said("no-counters") and not machine.said("mismatched-bursts")
 
 
+@pytest.mark.parametrize("guess", ["1", "2"], ids=["right GPU", "wrong GPU"])
+def test_any_other_program_waits_as_it_starts_cuda_and_only_its_own_gpu_is_sampled(tmp_path, guess):
+    machine = Machine(tmp_path, "starts-cuda", bursts=6)
+    machine.env["CUDA_VISIBLE_DEVICES"] = guess
+    machine.profile()
+    assert set(machine.logged("enable")) == {("1",)} and placed(machine.report)
+    assert machine.logged("enable") == machine.logged("disable")
+    assert not machine.said("no-counters") and not machine.said("mismatched-bursts")
+
+
 def test_a_second_rank_on_the_gpu_says_so_and_a_killed_recorder_keeps_its_samples(tmp_path):
     (tmp_path / "second").mkdir()
     first = Machine(tmp_path, bursts=0)

@@ -86,6 +86,25 @@ def test_short_kernels_have_their_true_dram_bytes(tmp_path):
     assert misses(bench.short_kernels(tmp_path)) == []
 
 
+def test_the_time_that_tracing_adds_is_taken_out(tmp_path):
+    figures = bench.tracing_time(tmp_path)
+    assert len(figures) == 11 and misses(figures) == []
+
+
+@pytest.mark.parametrize(
+    ("script", "limit"),
+    [
+        ("import cupy; a = cupy.ones(1 << 26); step = lambda: float((a + a)[0])", "dram"),
+        ("import torch; a = torch.ones(4096, 4096).cuda(); step = lambda: (a @ a)[0, 0].item()", "fp32"),
+    ],
+    ids=["CuPy", "PyTorch"],
+)
+def test_a_script_with_kernels_for_a_third_of_a_second_has_a_roofline(tmp_path, script, limit):
+    loop = "import time\nstep(); end = time.monotonic() + 0.3\nwhile time.monotonic() < end: step()"
+    report = analyze(profile(tmp_path, sys.executable, "-c", f"{script}\n{loop}")[0])
+    assert report["kernels"][0].get("roofline", {}).get("limit") == limit, report["quality"]
+
+
 def test_packed_fp16_and_fp64_additions_have_their_true_operations(tmp_path):
     capture, result = profile(tmp_path, sys.executable, "-c", CUPY_KERNELS)
     print(result.stderr)

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "inject/runtime/definitions.h"
+#include "protocol/head_start.h"
 #include "stand_in_gpu.h"
 
 namespace {
@@ -75,6 +76,10 @@ int main(int argc, char** argv) {
   // This loads the real collector, whose pool would otherwise take the place of the one that start() makes.
   if (stand_in::has("counts-first")) take_counters(1);
   start();
+  if (stand_in::has("starts-cuda")) {
+    protocol::give_sampler_head_start();
+    if (std::filesystem::is_empty(std::getenv("STAND_IN_LOG"))) return 1;
+  }
   std::vector<protocol::DeviceId> devices;
   const auto open = [](int gpu) {
     const char* name = gpu == 2 && stand_in::has("two-kinds") ? "NVIDIA H100" : "NVIDIA H200";

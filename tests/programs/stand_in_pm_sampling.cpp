@@ -176,6 +176,7 @@ FUNCTION(cuptiPmSamplingGetCounterAvailability, CUpti_PmSampling_GetCounterAvail
 FUNCTION(cuptiProfilerHostInitialize, CUpti_Profiler_Host_Initialize_Params) {
   REQUIRE(params->profilerType == CUPTI_PROFILER_TYPE_PM_SAMPLING &&
           *params->pCounterAvailabilityImage == 42);
+  if (has("starts-cuda")) log("planned");
   params->pHostObject = new CUpti_Profiler_Host_Object;
   return CUPTI_SUCCESS;
 }

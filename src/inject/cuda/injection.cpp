@@ -24,6 +24,7 @@
 #include "inject/runtime/definitions.h"
 #include "inject/runtime/window.h"
 #include "protocol/environment.h"
+#include "protocol/head_start.h"
 #include "protocol/pc_sampling.h"
 
 namespace rafter::inject::cuda {
@@ -270,6 +271,7 @@ RAFTER_EXPORT int InitializeInjection() {
     trace_if_ready(all);
   }
   if (all.has_windows) follow_time_gate();
+  if (is_first && all.stage == Stage::attached) protocol::give_sampler_head_start();
   return 1;
 }
 

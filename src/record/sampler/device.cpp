@@ -36,8 +36,8 @@ std::string uuid_of(CUdevice device) {
 
 }  // namespace
 
-std::string Device::identity_of(int ordinal) {
-  initialise(0);
+std::string Device::identity_of(int ordinal, int pid) {
+  initialise(pid);
   CUdevice device = 0;
   ask("cuDeviceGet", &device, ordinal);
   return uuid_of(device);

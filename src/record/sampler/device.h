@@ -12,7 +12,7 @@ struct Device {
   Device(const std::string& uuid, int pid);
 
   // The UUID of a GPU, by its place on the bus. Throws an Error.
-  static std::string identity_of(int ordinal);
+  static std::string identity_of(int ordinal, int pid);
 
   // Asks for `chip` and `availability`, which needs permission. Throws an Error.
   void survey_counters();

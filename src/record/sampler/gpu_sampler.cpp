@@ -79,11 +79,32 @@ void GpuSampler::prepare_early() {
   try {
     if (is_wanted_for_pc_samples() || !lock_counters()) return;
     prepare(false);
+  } catch (const Error&) {
+    return release_counters();
+  }
+  // A program that is already running has often chosen another GPU by itself, and this one may be someone
+  // else's.
+  awaits_program_ = pid_ != 0;
+  awaits_program_ ? release_counters() : open_early_session();
+}
+
+void GpuSampler::open_early_session() {
+  try {
+    if (!lock_ && (is_wanted_for_pc_samples() || !lock_counters())) return;
+    const std::lock_guard lock(shared_.processor);
     session_.emplace(*device_, *sets_[0], counters::sampled::kFinestIntervalNs);
     ++shared_.busy;
   } catch (const Error&) {
     release_counters();
   }
+}
+
+void GpuSampler::await_program() {
+  const int64_t deadline_ns = now_ns() + kLongestEarlyHoldNs;
+  while (!feed_.is_opened) {
+    if (now_ns() > deadline_ns || !shared_.sleep_until(now_ns() + kMillisecond)) return;
+  }
+  open_early_session();
 }
 
 // A short program is over before its kernels are reported, so these bursts are not aimed at anything.
@@ -218,6 +239,7 @@ void GpuSampler::run() {
         {counters::sampled::kMemoryClockMhz, device_->memory_clock_khz / 1000},
         {counters::sampled::kBusBits, device_->bus_bits}};
     for (const auto& [name, value] : properties) shared_.file.set(uuid_, name, std::to_string(value));
+    if (awaits_program_) await_program();
     if (session_) sample_first_launches();
     // A rank often has a context on a GPU that another rank computes on.
     while (!feed_.pass_to(scheduler_)) {

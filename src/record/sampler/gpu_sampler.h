@@ -12,7 +12,7 @@ class GpuSampler {
   GpuSampler(std::string uuid, int pid, Feed& feed, Shared& shared)
       : uuid_(std::move(uuid)), pid_(pid), feed_(feed), shared_(shared) {}
 
-  // Before run(), if the program is waiting to start. Throws an Error only if the GPU cannot be found.
+  // Before run(), if the program is waiting. Throws an Error only if the GPU cannot be found.
   void prepare_early();
   // Until the program ends or sampling fails, when the side file gets the reason.
   void run();
@@ -30,6 +30,8 @@ class GpuSampler {
   bool is_wanted_for_pc_samples() const;
   void release_counters();
 
+  void open_early_session();
+  void await_program();
   void sample_first_launches();
   void sample_until_end();
   void take_burst(counters::sampled::Plan plan);
@@ -47,6 +49,7 @@ class GpuSampler {
   std::optional<Session> session_;
   int bursts_of_session_ = 0;
   int64_t last_burst_ns_ = 0;
+  bool awaits_program_ = false;
   bool restarts_ = true;
   bool fewer_counters_ = false;
   bool has_sampled_ = false;

@@ -1,5 +1,6 @@
 // rafter-sampler SEGMENTS          samples the GPUs that the segments name, until its standard input ends
-//   ... --head-start               prepares the likeliest GPU at once, and then closes its standard output
+//   ... --head-start PID           prepares the likeliest GPU at once, and then closes its standard output;
+//                                  PID is 0 if the program has not started
 // rafter-sampler --look-up FOLDER  finds the instructions and lines of PC samples
 // rafter-sampler --sets CHIP...    prints the counters that it would sample on these chips
 //
@@ -30,11 +31,11 @@ class Sampler {
  public:
   explicit Sampler(const fs::path& segments) : shared_(segments), program_(segments) {}
 
-  // The program has not started yet, so `ordinal` is a guess. A wrong one costs only the head start.
-  void prepare_early(int ordinal) {
+  // The program has not used a GPU yet, so `ordinal` is a guess. A wrong one costs only the head start.
+  void prepare_early(int ordinal, int pid) {
     try {
-      const std::string uuid = Device::identity_of(ordinal);
-      GpuSampler& gpu = gpus_.try_emplace(uuid, uuid, 0, program_.gpus()[uuid].feed, shared_).first->second;
+      const std::string uuid = Device::identity_of(ordinal, pid);
+      GpuSampler& gpu = gpus_.try_emplace(uuid, uuid, pid, program_.gpus()[uuid].feed, shared_).first->second;
       gpu.prepare_early();
       std::thread(&GpuSampler::run, &gpu).detach();
     } catch (const Error&) {
@@ -124,7 +125,7 @@ int print_sets(std::span<char*> chips) {
 int main(int argc, char** argv) {
   using namespace rafter::record::sampler;
   const bool lists = argc > 2 && argv[1] == std::string_view("--sets");
-  const bool is_early = argc == 3 && argv[2] == std::string_view("--head-start");
+  const bool is_early = argc == 4 && argv[2] == std::string_view("--head-start");
   try {
     if (lists) return print_sets({argv + 2, argv + argc});
     if (argc == 3 && argv[1] == std::string_view("--look-up")) return look_up_sampled_code(argv[2]), 0;
@@ -136,7 +137,7 @@ int main(int argc, char** argv) {
     ::unsetenv("CUDA_VISIBLE_DEVICES");
     ::setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
     auto* sampler = new Sampler(argv[1]);
-    if (is_early) sampler->prepare_early(first_visible);
+    if (is_early) sampler->prepare_early(first_visible, std::atoi(argv[3]));
     answer(sampler->run());
   } catch (const std::exception& error) {
     if (argc == 2 || is_early) answer(error.what());

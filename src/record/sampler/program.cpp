@@ -41,6 +41,7 @@ void Program::find_gpus(Process& process) {
     if (!process.uuids.contains(identity)) continue;
     process.gpus[device] = &gpus_[process.uuids[identity]];
     process.gpus[device]->pids.insert(process.pid);
+    process.gpus[device]->feed.is_opened = true;
   }
 }
 

@@ -21,6 +21,8 @@ class Feed {
 
   // Some process has launched a kernel, on whichever GPU. That is known long before the kernel is reported.
   std::atomic<bool> has_launched{false};
+  // Some process has allocated memory on this GPU, or run something there.
+  std::atomic<bool> is_opened{false};
 
  private:
   struct Kernel {

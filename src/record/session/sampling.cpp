@@ -9,6 +9,7 @@
 #include <fstream>
 #include <future>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/process.h"
 #include "base/terminal.h"
@@ -16,6 +17,7 @@
 #include "capture/segments/side_files.h"
 #include "counters/sampled/side_file.h"
 #include "protocol/environment.h"
+#include "protocol/head_start.h"
 #include "protocol/pc_sampling.h"
 
 namespace rafter::record {
@@ -23,12 +25,11 @@ namespace {
 
 using protocol::env::kSampling;
 
-constexpr auto kWatchPeriod = std::chrono::milliseconds(50);
+constexpr int kWatchMs = 50;
 // A program that records flat out and never uses CUDA must not cost a second core.
 constexpr uint64_t kWatchedBytes = 1 << 20;
 // The sampler gives itself a second.
 constexpr int kPatienceMs = 1'500;
-constexpr int kLongestHeadStartMs = 3'000;
 
 bool may_have_nvidia_gpu() {
   return ::access("/dev/nvidiactl", F_OK) == 0 || ::access("/dev/dxg", F_OK) == 0 ||
@@ -52,12 +53,31 @@ bool has_cuda_code(const fs::path& program) {
   return read_at(names.sh_offset, text.data(), text.size()) && text.find(".nv_fatbin") != text.npos;
 }
 
-// A compiled program may be over in less than the second that the sampler needs to set up. An interpreter
-// takes longer than that to start, and so do the ranks of a job.
-bool needs_head_start(const Recording& recording) {
-  return !recording.is_detached && !recording.job && recording.settings.standby.empty() &&
-         recording.delay_ns == 0 && !std::getenv(protocol::pc_sampling::kIntervalVariable) &&
-         !recording.command.empty() && has_cuda_code(find_program(recording.command[0]));
+// A program may be over in less than the second that the sampler needs to set up, so it waits for that.
+enum class HeadStart {
+  none,
+  // It is known to use CUDA, so the wait can stay out of its time.
+  before_program,
+  when_cuda_starts
+};
+
+HeadStart head_start_for(const Recording& recording) {
+  if (recording.is_detached || recording.job || !recording.settings.standby.empty() ||
+      recording.delay_ns != 0 || std::getenv(protocol::pc_sampling::kIntervalVariable) ||
+      recording.command.empty() || !fs::exists(sampler_program()))
+    return HeadStart::none;
+  if (has_cuda_code(find_program(recording.command[0]))) return HeadStart::before_program;
+  // The wait would use up the window.
+  return recording.duration_ns ? HeadStart::none : HeadStart::when_cuda_starts;
+}
+
+// Nothing if that fails, and the program then does not wait.
+Descriptor listen_for_cuda() {
+  Descriptor listener(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const protocol::RecorderAddress address(std::getenv(kSampling));
+  if (::bind(listener.get(), address.get(), address.length) != 0 || ::listen(listener.get(), SOMAXCONN) != 0)
+    return Descriptor();
+  return listener;
 }
 
 // A detached recorder has the program's environment, which would trace the sampler too.
@@ -72,11 +92,13 @@ std::vector<std::string> untraced_environment() {
 
 class Supervisor : public SideTask {
  public:
-  Supervisor(fs::path segments, bool head_start) : segments_(std::move(segments)) {
-    if (head_start && fs::exists(sampler_program()))
-      start_sampler(true);
-    else
-      watch_ = std::async(std::launch::async, [this] { watch(); });
+  Supervisor(fs::path segments, HeadStart head_start) : segments_(std::move(segments)) {
+    if (head_start == HeadStart::before_program) {
+      start_sampler(0);
+      return;
+    }
+    if (head_start == HeadStart::when_cuda_starts) listener_ = listen_for_cuda();
+    watch_ = std::async(std::launch::async, [this] { watch(); });
   }
   Supervisor(const Supervisor&) = delete;
   ~Supervisor() override { stop_watching(); }
@@ -99,13 +121,22 @@ class Supervisor : public SideTask {
 
  private:
   void stop_watching() {
-    if (!std::exchange(stopped_, true)) stop_.set_value();
+    if (!std::exchange(stopped_, true)) write_all(stop_.write_end.get(), ".");
   }
 
   void watch() {
+    const Descriptor listener = std::move(listener_);
     capture::segments::GrowingSegments segments(segments_);
     for (bool uses_cuda = false; !uses_cuda;) {
-      const bool is_last = stopping_.wait_for(kWatchPeriod) == std::future_status::ready;
+      pollfd events[] = {{stop_.read_end.get(), POLLIN, 0}, {listener.get(), POLLIN, 0}};
+      ::poll(events, std::size(events), kWatchMs);
+      const bool is_last = events[0].revents != 0;
+      if (events[1].revents && !is_last) {
+        const Descriptor waiting(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+        // The sampler loads that process's copy of CUPTI, so it must be this user's.
+        if (const ucred peer = protocol::peer_of(waiting.get()); peer.uid == ::geteuid() && peer.pid > 0)
+          return start_sampler(peer.pid);
+      }
       segments.read(kWatchedBytes, [&](int, const capture::segments::Block& block) {
         block.for_each_record([&](capture::segments::RecordView record) {
           uses_cuda |= record.kind() == protocol::Kind::device &&
@@ -115,11 +146,12 @@ class Supervisor : public SideTask {
       if (is_last && uses_cuda) fail("{}", counters::sampled::kTooShort);
       if (is_last) return;
     }
-    start_sampler(false);
+    start_sampler(std::nullopt);
   }
 
   // The sampler's standard input is a line to this process. It stops when that ends, however this one does.
-  void start_sampler(bool head_start) {
+  // `head_start` is the process that waits for it, or 0 if that has not started.
+  void start_sampler(std::optional<pid_t> head_start) {
     const std::string program = sampler_program();
     if (!fs::exists(program)) fail("this Rafter was built without CUDA 12.6 or later, which sampling needs");
     int ends[2];
@@ -129,13 +161,13 @@ class Supervisor : public SideTask {
     const Descriptor theirs(ends[1]);
     Pipe readiness;
     std::vector<std::string> command{program, segments_};
-    if (head_start) command.emplace_back("--head-start");
+    if (head_start) command.insert(command.end(), {"--head-start", std::to_string(*head_start)});
     const int output = head_start ? readiness.write_end.get() : Streams::kDevNull;
     pid_ = start_process(command, {{theirs.get(), output, Streams::kDevNull}, untraced_environment()});
     // It closes its standard output when it is ready.
     readiness.write_end = Descriptor();
     if (pollfd closed{readiness.read_end.get(), POLLIN, 0}; head_start)
-      ::poll(&closed, 1, kLongestHeadStartMs);
+      ::poll(&closed, 1, protocol::kLongestHeadStartMs);
     line_ = std::move(ours);
     capture::segments::list_side_file(segments_ / counters::sampled::kSamplerFile);
   }
@@ -158,11 +190,10 @@ class Supervisor : public SideTask {
   }
 
   fs::path segments_;
-  Descriptor line_;
+  Descriptor listener_, line_;
   pid_t pid_ = 0;
   bool stopped_ = false;
-  std::promise<void> stop_;
-  std::future<void> stopping_ = stop_.get_future();
+  Pipe stop_;
   std::future<void> watch_;
 };
 
@@ -170,11 +201,14 @@ class Supervisor : public SideTask {
 
 fs::path sampler_program() { return collector_library().replace_filename("rafter-sampler"); }
 
-void choose_sampling(bool wanted) { wanted ? ::setenv(kSampling, "1", 1) : ::unsetenv(kSampling); }
+void choose_sampling(bool wanted) {
+  const std::string socket = fmt::format("rafter-head-start-{}-{}", ::getpid(), now_ns());
+  wanted ? ::setenv(kSampling, socket.c_str(), 1) : ::unsetenv(kSampling);
+}
 
 std::unique_ptr<SideTask> start_sampling(const PartPlace& place) {
   if (!std::getenv(kSampling) || !may_have_nvidia_gpu()) return nullptr;
-  return std::make_unique<Supervisor>(place.segments, needs_head_start(place.recording));
+  return std::make_unique<Supervisor>(place.segments, head_start_for(place.recording));
 }
 
 void explain_unsampled(capture::Capture& capture) {
