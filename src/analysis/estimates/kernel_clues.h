@@ -29,6 +29,8 @@ struct InstructionMix {
   bool has_predicated_fp64 = false;
   // Of `fp32` in the code, what a warp sends to the heavy half of the pipe. Older captures lack it.
   std::optional<double> back_to_back;
+  // Of the code.
+  double integer_multiplies = 0;
 
   void add(std::string_view instruction, double times_seen, double weight);
 };

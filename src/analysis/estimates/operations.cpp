@@ -183,13 +183,17 @@ class Conversion {
   bool knows_weights() const { return clues_.code && clues_.code->back_to_back; }
 
   // The heavy half's FP32 instructions for each of the light half's. The code shows those that a warp sends
-  // there by itself. Any other finds the light half busy with another warp as often as that half is busy.
+  // there by itself. Warps that get in each other's way send more: as many as the code's integer multiplies
+  // leave unexplained, but only as often as the light half is busy.
   double heavy_share_in_code() const {
     const InstructionMix& code = *clues_.code;
-    const double light_load = 2 * counts_[kLightFmaInstructions].value * kFlopsPerInstruction /
-                              std::max(converter_.fp32_ceiling * ns_, 1.0);
-    const double stays = (1 - *code.back_to_back / code.fp32.arithmetic()) * (1 - light_load);
-    return stays > 0.5 ? 1 / stays - 1 : 1;
+    const double fp32 = code.fp32.arithmetic(), light = std::max(counts_[kLightFmaInstructions].value, 1.0);
+    const auto heavy_share = [](double light_share) { return 1 / std::max(light_share, 0.5) - 1; };
+    const double spaced = 1 - *code.back_to_back / fp32;
+    const double light_load = 2 * light * kFlopsPerInstruction / std::max(converter_.fp32_ceiling * ns_, 1.0);
+    const double unexplained =
+        fmas_.value * fp32 / (fp32 + code.integer_multiplies + code.fp16.all()) / light - 1;
+    return std::clamp(unexplained, heavy_share(spaced), heavy_share(spaced * (1 - light_load)));
   }
 
   // For each thread. Integer multiplies use only the heavy half of the pipe.

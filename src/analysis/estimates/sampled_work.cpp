@@ -136,8 +136,10 @@ std::unordered_map<int64_t, KernelClues> load_clues(capture::Capture& capture,
           if (kernel == clues.end()) return;
           std::optional<InstructionMix>& code = kernel->second.code;
           if (!code) code.emplace();
-          // How often these run cannot be told from their place in the code.
-          if (row.text(1) == "IMAD") return;
+          if (row.text(1) == "IMAD") {
+            code->integer_multiplies = row.real(4).value_or(0);
+            return;
+          }
           // The FP64 pipe is as busy when threads are predicated off, so the weights do not fit its counter.
           const bool is_fp64 = row.text(1).starts_with('D');
           code->add(row.text(1), *row.real(2), *row.real(row.real(4) && !is_fp64 ? 4 : 2));

@@ -17,7 +17,8 @@ struct Sampled {
 };
 
 Operations convert(const Sampled& kernel, const std::optional<std::map<std::string, double>>& opcodes,
-                   const Product* product = nullptr, std::optional<double> back_to_back = std::nullopt) {
+                   const Product* product = nullptr, std::optional<double> back_to_back = std::nullopt,
+                   double integer_multiplies = 0) {
   PerQuantity<Bounded> counts{};
   const auto within_noise = [](double count) { return Bounded{count, 0.99 * count, 1.01 * count + 4}; };
   counts[kFmaInstructions] = within_noise(kernel.fmas);
@@ -29,7 +30,10 @@ Operations convert(const Sampled& kernel, const std::optional<std::map<std::stri
   if (opcodes) clues.code.emplace();
   for (const auto& [opcode, count] : opcodes.value_or(std::map<std::string, double>()))
     clues.code->add(opcode, count, count);
-  if (clues.code) clues.code->back_to_back = back_to_back;
+  if (clues.code) {
+    clues.code->back_to_back = back_to_back;
+    clues.code->integer_multiplies = integer_multiplies;
+  }
   return kH200.convert(counts, kernel.ns, clues, product);
 }
 
@@ -65,22 +69,22 @@ TEST(Operations, TheLightHalfOfThePipeTellsFp32FromAddresses) {
 TEST(Operations, TheCodeTellsHowMuchFp32WorkTheHeavyHalfDoes) {
   // XLA subtracts 4,194,304 numbers, four in a row in each thread.
   const Sampled subtraction{10'456, 194'563, 2'156'635, 67'394, 0, 0};
-  expect_holds(convert(subtraction, {{{"FADD", 40}}}, nullptr, 20).all(), 4'194'304, 0.05);
+  expect_holds(convert(subtraction, {{{"FADD", 40}}}, nullptr, 20, 20).all(), 4'194'304, 0.05);
   // The gradient of a max pool has one addition among hundreds of integer multiplies.
   const Sampled pool{456'910, 108'496'196, 12'042'784, 3'272'408, 0, 0};
-  expect_holds(convert(pool, {{{"FADD", 320}}}, nullptr, 0).all(), 12'176'832, 0.05);
+  expect_holds(convert(pool, {{{"FADD", 320}}}, nullptr, 0, 26'276).all(), 12'176'832, 0.05);
   // In this one the additions are predicated, and the multiplies run far more often than the code suggests.
   const Sampled planar_pool{318'258, 99'123'162, 8'272'443, 1'034'039, 0, 0};
-  expect_holds(convert(planar_pool, {{{"FADD", 1856}}}, nullptr, 0).all(), 8'388'608, 0.02);
+  expect_holds(convert(planar_pool, {{{"FADD", 1856}}}, nullptr, 0, 24'020).all(), 8'388'608, 0.02);
   // A triad has one FMA, and three integer multiplies for its addresses.
   const Sampled triad{588'324, 16'776'494, 132'633'152, 4'144'790, 0, 0};
-  expect_holds(convert(triad, {{{"FFMA", 10}}}, nullptr, 0).all(), 2.0 * (1 << 27), 0.02);
+  expect_holds(convert(triad, {{{"FFMA", 10}}}, nullptr, 0, 30).all(), 2.0 * (1 << 27), 0.02);
   // Each FMA of a chain waits for the last, so only other warps can keep the light half busy.
   const Sampled chain{268'184, 134'285'276, 2'164'121'755, 67'628'800, 0, 0};
-  expect_holds(convert(chain, {{{"FFMA", 81'920}}}, nullptr, 0).all(), 2.0 * 4096 * (1 << 20), 0.01);
+  expect_holds(convert(chain, {{{"FFMA", 81'920}}}, nullptr, 0, 30).all(), 2.0 * 4096 * (1 << 20), 0.01);
   // The same counts from a product whose shapes need two thirds of them.
   const Product padded{2.0 * 4096 * (1 << 20) / 1.5, kTf32};
-  expect_holds(convert(chain, {{{"FFMA", 81'920}}}, &padded, 0).all(), 2.0 * 4096 * (1 << 20), 0.01);
+  expect_holds(convert(chain, {{{"FFMA", 81'920}}}, &padded, 0, 30).all(), 2.0 * 4096 * (1 << 20), 0.01);
 }
 
 TEST(Operations, PackedFp16IsVectorWork) {
