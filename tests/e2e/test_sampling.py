@@ -515,7 +515,7 @@ def test_the_sampler_is_ready_before_a_compiled_cuda_program_starts(tmp_path, gu
     assert not machine.said("no-counters") and not machine.said("mismatched-bursts")
 
 
-@pytest.mark.parametrize("guess", ["1", "2"], ids=["right GPU", "wrong GPU"])
+@pytest.mark.parametrize("guess", ["1", "1,2", "2,1"], ids=["only GPU", "right GPU", "wrong GPU"])
 def test_any_other_program_waits_as_it_starts_cuda_and_only_its_own_gpu_is_sampled(tmp_path, guess):
     machine = Machine(tmp_path, "starts-cuda", bursts=6)
     machine.env["CUDA_VISIBLE_DEVICES"] = guess

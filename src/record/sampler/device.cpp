@@ -43,12 +43,16 @@ std::string Device::identity_of(int ordinal, int pid) {
   return uuid_of(device);
 }
 
-Device::Device(const std::string& uuid, int pid) {
-  initialise(pid);
+int Device::count() {
   int count = 0;
   ask("cuDeviceGetCount", &count);
-  for (;; ++index) {
-    if (std::cmp_greater_equal(index, count))
+  return count;
+}
+
+Device::Device(const std::string& uuid, int pid) {
+  initialise(pid);
+  for (const int gpus = count();; ++index) {
+    if (std::cmp_greater_equal(index, gpus))
       fail("the driver does not list this GPU; a MIG slice cannot be sampled");
     ask("cuDeviceGet", &handle, static_cast<int>(index));
     if (uuid_of(handle) == uuid) break;

@@ -13,6 +13,8 @@ struct Device {
 
   // The UUID of a GPU, by its place on the bus. Throws an Error.
   static std::string identity_of(int ordinal, int pid);
+  // Of the machine.
+  static int count();
 
   // Asks for `chip` and `availability`, which needs permission. Throws an Error.
   void survey_counters();

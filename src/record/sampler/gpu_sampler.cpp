@@ -16,6 +16,8 @@ constexpr int64_t kReplanNs = 40 * kMillisecond;
 constexpr int64_t kIdleNs = 1'500 * kMillisecond;
 constexpr int64_t kLongestEarlyHoldNs = 3'000 * kMillisecond;
 constexpr int kMostEarlyBursts = 3;
+// A script's first launches only set it up, and reading a burst takes a third of a second.
+constexpr int64_t kLaunchesOfSetUp = 16, kLongestSetUpNs = 400 * kMillisecond;
 constexpr int kMostFailures = 4;
 constexpr int64_t kClockSlackNs = 5 * kMillisecond;
 
@@ -74,7 +76,7 @@ const char* GpuSampler::why_nothing_yet() const {
 }
 
 // Whatever fails here is tried again in the usual way, and reported then.
-void GpuSampler::prepare_early() {
+void GpuSampler::prepare_early(bool takes_counters) {
   device_.emplace(uuid_, pid_);
   try {
     if (is_wanted_for_pc_samples() || !lock_counters()) return;
@@ -82,9 +84,7 @@ void GpuSampler::prepare_early() {
   } catch (const Error&) {
     return release_counters();
   }
-  // A program that is already running has often chosen another GPU by itself, and this one may be someone
-  // else's.
-  awaits_program_ = pid_ != 0;
+  awaits_program_ = !takes_counters;
   awaits_program_ ? release_counters() : open_early_session();
 }
 
@@ -112,9 +112,13 @@ void GpuSampler::sample_first_launches() {
   bool is_used = false;
   try {
     const int64_t deadline_ns = now_ns() + kLongestEarlyHoldNs;
+    std::optional<int64_t> launched_ns;
     while (!is_used && session_ && bursts_of_session_ < kMostEarlyBursts && now_ns() < deadline_ns &&
            !is_wanted_for_pc_samples() && sleep_until(now_ns() + kMillisecond)) {
-      if (!feed_.has_launched) continue;
+      if (feed_.launches == 0) continue;
+      if (!launched_ns) launched_ns = now_ns();
+      if (pid_ != 0 && feed_.launches < kLaunchesOfSetUp && now_ns() - *launched_ns < kLongestSetUpNs)
+        continue;
       take_burst({now_ns(), counters::sampled::kFinestIntervalNs, 0});
       last_burst_ns_ = now_ns();
       is_used = feed_.pass_to(scheduler_);

@@ -13,7 +13,8 @@ class GpuSampler {
       : uuid_(std::move(uuid)), pid_(pid), feed_(feed), shared_(shared) {}
 
   // Before run(), if the program is waiting. Throws an Error only if the GPU cannot be found.
-  void prepare_early();
+  // Unless `takes_counters`, they are left alone until the program opens this GPU.
+  void prepare_early(bool takes_counters);
   // Until the program ends or sampling fails, when the side file gets the reason.
   void run();
   // Whether the side file has a burst or a reason.

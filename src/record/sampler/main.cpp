@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "record/sampler/code_lookup.h"
 #include "record/sampler/gpu_sampler.h"
 #include "record/sampler/nvml.h"
@@ -31,12 +32,14 @@ class Sampler {
  public:
   explicit Sampler(const fs::path& segments) : shared_(segments), program_(segments) {}
 
-  // The program has not used a GPU yet, so `ordinal` is a guess. A wrong one costs only the head start.
-  void prepare_early(int ordinal, int pid) {
+  // The program has not used a GPU yet, so the first `visible` one is a guess. A wrong one costs only the
+  // head start.
+  void prepare_early(const std::string& visible, int pid) {
     try {
-      const std::string uuid = Device::identity_of(ordinal, pid);
+      const std::string uuid = Device::identity_of(std::atoi(visible.c_str()), pid);
       GpuSampler& gpu = gpus_.try_emplace(uuid, uuid, pid, program_.gpus()[uuid].feed, shared_).first->second;
-      gpu.prepare_early();
+      // Scripts often choose among the GPUs themselves, and the first may be someone else's.
+      gpu.prepare_early(pid == 0 || Device::count() == 1 || parse_integer(visible));
       std::thread(&GpuSampler::run, &gpu).detach();
     } catch (const Error&) {
       // The usual way finds the program's own CUPTI, and reports what is wrong.
@@ -132,12 +135,12 @@ int main(int argc, char** argv) {
     if (argc != 2 && !is_early) rafter::fail("it is started by `rafter profile`.");
     ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
     const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-    const int first_visible = visible ? std::atoi(visible) : 0;
+    const std::string visible_gpus = visible ? visible : "";
     // With every GPU in the order of the bus, CUPTI's device index is CUDA's whichever of the two it follows.
     ::unsetenv("CUDA_VISIBLE_DEVICES");
     ::setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
     auto* sampler = new Sampler(argv[1]);
-    if (is_early) sampler->prepare_early(first_visible, std::atoi(argv[3]));
+    if (is_early) sampler->prepare_early(visible_gpus, std::atoi(argv[3]));
     answer(sampler->run());
   } catch (const std::exception& error) {
     if (argc == 2 || is_early) answer(error.what());

@@ -64,12 +64,12 @@ void Program::read(Process& process, const protocol::Kernel& kernel) const {
 
 void Program::read(Process& process, capture::segments::RecordView record) {
   if (record.kind() == Kind::kernel) {
-    has_launched_ = true;
+    launches_ = std::max<int64_t>(launches_, 1);
     read(process, record.as<protocol::Kernel>());
   } else if (record.kind() == Kind::launch) {
     const auto launch = record.as<protocol::Launch>();
     if (!launch.expected || launch.header.flag == static_cast<uint8_t>(protocol::Api::opencl)) return;
-    has_launched_ = true;
+    ++launches_;
     if (process.last_launched <= process.last_finished) process.last_progress_ns = now_ns_;
     process.last_launched = std::max(process.last_launched, launch.key);
   } else if (record.kind() == Kind::string) {
@@ -104,7 +104,7 @@ void Program::catch_up() {
       waiting[gpu->second] = process.last_progress_ns;
   }
   for (auto& [uuid, gpu] : gpus_) {
-    gpu.feed.has_launched = has_launched_;
+    gpu.feed.launches = launches_;
     gpu.feed.waiting_since(waiting[&gpu]);
   }
 }

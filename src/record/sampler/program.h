@@ -19,8 +19,8 @@ class Feed {
   // False until the program is known to run kernels on this GPU.
   bool pass_to(counters::sampled::Scheduler& scheduler);
 
-  // Some process has launched a kernel, on whichever GPU. That is known long before the kernel is reported.
-  std::atomic<bool> has_launched{false};
+  // By any process, on whichever GPU. They are known long before their kernels are reported.
+  std::atomic<int64_t> launches{0};
   // Some process has allocated memory on this GPU, or run something there.
   std::atomic<bool> is_opened{false};
 
@@ -47,7 +47,7 @@ class Program {
   explicit Program(fs::path segments) : segments_(std::move(segments)) {}
 
   void catch_up();
-  bool has_launched() const { return has_launched_; }
+  bool has_launched() const { return launches_ > 0; }
   // By UUID.
   std::map<std::string, Gpu>& gpus() { return gpus_; }
 
@@ -72,7 +72,7 @@ class Program {
   std::map<int, Process> processes_;
   std::map<std::string, Gpu> gpus_;
   int64_t now_ns_ = 0;
-  bool has_launched_ = false;
+  int64_t launches_ = 0;
 };
 
 }  // namespace rafter::record::sampler
