@@ -130,12 +130,12 @@ def standby(what: str, command: list[str], restarts: int = 3, **others: Variant)
         compare("after an attach / before", changes["standby"], changes["bare"], 1.01)
 
 
-def opencl_standby(platform: str, prefix: list[str]) -> None:
-    standby(f"steps with ranges on {platform}", prefix + worker("opencl_worker", platform, "steps"))
+def opencl_standby(platform: str) -> None:
+    standby(f"steps with ranges on {platform}", ONE_CORE + worker("opencl_worker", platform, "steps"))
     # A queue can be given profiling only when it is made, so the driver's own cost of that stays.
-    timed = Variant(prefix + worker("opencl_worker", platform, "timed-queue"))
+    timed = Variant(ONE_CORE + worker("opencl_worker", platform, "timed-queue"))
     standby(
-        f"empty kernels on {platform}", prefix + worker("opencl_worker", platform, "enqueue"), timed=timed
+        f"empty kernels on {platform}", ONE_CORE + worker("opencl_worker", platform, "enqueue"), timed=timed
     )
 
 
@@ -191,13 +191,13 @@ BENCHMARKS = {
     "set-arg": set_arg,
     "enqueue": lambda: enqueue("Portable", ONE_CORE, 1.2),
     "ranges": ranges,
-    "standby": lambda: opencl_standby("Portable", ONE_CORE),
+    "standby": lambda: opencl_standby("Portable"),
     "always-on": lambda: always_on("steps", ONE_CORE + worker("opencl_worker", "Portable", "steps")),
     "keep": lambda: flight_recorder("steps", ONE_CORE + worker("opencl_worker", "Portable", "steps")),
-    "nvidia-standby": lambda: opencl_standby("NVIDIA", []),
-    "cuda-standby": lambda: standby("CUDA launch", worker("cuda_worker")),
+    "nvidia-standby": lambda: opencl_standby("NVIDIA"),
+    "cuda-standby": lambda: standby("CUDA launch", ONE_CORE + worker("cuda_worker")),
     "cuda-always-on": lambda: always_on("CUDA launch", worker("cuda_worker")),
-    "torch-standby": lambda: standby("training step", [*TRAIN, "turns"], restarts=2),
+    "torch-standby": lambda: standby("training step", [*TRAIN, "turns", "--one-core"], restarts=2),
     "torch-always-on": lambda: always_on("training step", [*TRAIN, "turns"]),
     "torch-keep": lambda: flight_recorder("training step", [*TRAIN, "turns"]),
     "nvidia-enqueue": lambda: enqueue("NVIDIA", [], 1.1),

@@ -27,8 +27,11 @@ class Trainer:
         torch.cuda.synchronize()
 
 
-def serve_turns(trainer: Trainer) -> None:
+def serve_turns(trainer: Trainer, one_core: bool) -> None:
     channel = os.environ["BENCH_CHANNEL"]
+    # The forward and backward threads take turns. Where each happens to run changes a step by a tenth.
+    for thread in os.listdir("/proc/self/task") if one_core else []:
+        os.sched_setaffinity(int(thread), {max(os.sched_getaffinity(0))})
     with open(f"{channel}.turn") as turns, open(f"{channel}.answer", "w") as answers:
         for _ in turns:
             # Training does not pause, so it runs with warm caches.
@@ -51,6 +54,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("steps", help="a number, or 'turns' to serve turns.py")
     parser.add_argument("--torch-profiler", action="store_true", help="print its kernel counts as JSON")
+    parser.add_argument("--one-core", action="store_true", help="serve the turns on one core")
     parser.add_argument("--emit-nvtx", action="store_true")
     parser.add_argument("--window", action="store_true", help="time the steps in a capture window")
     options = parser.parse_args()
@@ -65,7 +69,7 @@ def main() -> None:
                 torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
             )
         if options.steps == "turns":
-            serve_turns(trainer)
+            serve_turns(trainer, options.one_core)
             if options.torch_profiler:
                 os._exit(0)  # Processing its trace would take minutes.
         elif options.window:

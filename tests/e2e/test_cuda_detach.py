@@ -104,8 +104,8 @@ def test_cupti_is_never_finalized_under_a_graph_that_it_traced(tmp_path):
     "last", ["", "graph('g'); gpu.fake_capture(True)"], ids=["plain", "in a graph's capture"]
 )
 def test_operators_take_no_more_instructions_after_an_attach(tmp_path, last):
-    setup = f"""import torch; ones = torch.ones(8, 8); stepper = ctypes.CDLL("{STEPPER}")
-work = ctypes.CFUNCTYPE(None)(lambda: (ones @ ones + ones).relu())
+    setup = f"""import torch; ones = torch.ones(8, 8, requires_grad=True); stepper = ctypes.CDLL("{STEPPER}")
+work = ctypes.CFUNCTYPE(None)(lambda: torch.autograd.grad((ones * ones + ones).relu().sum(), ones) and None)
 def instructions():
     for _ in range(5000): work()
     return min(stepper.count_instructions(work) for _ in range(5))"""
@@ -117,5 +117,5 @@ def instructions():
         # The collector has then left, and does not see the capture end.
         time.sleep(0.3)
         server.ask("gpu.fake_capture(False)" if last else "synchronize(0)")
-        # Observing them would treble the count.
-        assert int(server.ask("print(instructions(), end=' ')").split()[0]) < 1.05 * before
+        # Observing them would treble the count, and a disabled callback adds 3%.
+        assert int(server.ask("print(instructions(), end=' ')").split()[0]) < 1.01 * before

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "inject/operators/torch.h"
 #include "inject/runtime/cold.h"
 #include "inject/runtime/writer.h"
 
@@ -24,6 +23,8 @@ constexpr int64_t kCheckEveryNs = 5'000'000'000;
 // A capture window may close between steps, and a burst that ended there would never see a step's start.
 constexpr uint32_t kMostOutsideWindow = 10'000;
 
+Torch::Start on_start = nullptr;
+Torch::End on_end = nullptr;
 uint64_t handle = 0;
 // The credit is what the program has earned since this time.
 std::atomic<int64_t> paid_until_ns{0};
@@ -46,17 +47,21 @@ void set_observing(bool wanted) {
   if (is_burst(number) == wanted) return;
   const ColdLock lock;
   if (is_burst(number) == wanted || exiting || (wanted ? in_child.load() : is_held())) return;
-  if (wanted) torch.enable_callback(handle);
+  if (wanted) handle = torch.add_callback(on_start, on_end);
   ++number;
-  if (!wanted) torch.disable_callback(handle);
+  // A disabled callback would still be copied for every node of a backward pass.
+  if (!wanted) torch.remove_callback(handle);
   known_launches = 0;
   last_end_ns = now_ns();
 }
 
 }  // namespace
 
-void begin(uint64_t callback) {
-  handle = callback;
+bool begin(Torch::Start start, Torch::End end) {
+  on_start = start;
+  on_end = end;
+  handle = torch.add_callback(start, end);
+  if (!handle) return false;
   paid_until_ns = now_ns() - time_to_earn(kLargestCreditNs);
   number = 1;
   std::atexit([] { exiting = true; });
@@ -64,6 +69,7 @@ void begin(uint64_t callback) {
     in_child = true;
     holds = 0;
   });
+  return true;
 }
 
 void charge(uint32_t operators) {

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "inject/operators/torch.h"
+
 namespace rafter::inject::operators::bursts {
 
 // Odd during a burst. An operator that began under another number may have had unobserved ones inside it.
@@ -12,8 +14,8 @@ inline constinit std::atomic<uint32_t> number{0};
 
 constexpr bool is_burst(uint32_t burst) { return burst % 2 == 1; }
 
-// `callback` is PyTorch's handle of a callback that is on, so that this is the first burst.
-void begin(uint64_t callback);
+// Starts the first burst. False if PyTorch did not understand the callback.
+bool begin(Torch::Start start, Torch::End end);
 
 // A thread has observed this many more operators.
 void charge(uint32_t operators);

@@ -49,10 +49,7 @@ std::string observe(void* library) {
   if (std::string problem = torch.load(library); !problem.empty()) return problem;
   if (void* bindings = loaded_library("/libtorch_python.so")) PythonPosition::find_tensor_class(bindings);
   autograd::load(library);
-  const uint64_t operators = torch.add_callback(on_operator, on_end);
-  if (!operators) return "its callbacks have an unknown layout";
-  bursts::begin(operators);
-  return "";
+  return bursts::begin(on_operator, on_end) ? "" : "its callbacks have an unknown layout";
 }
 
 }  // namespace

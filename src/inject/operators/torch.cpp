@@ -81,8 +81,7 @@ std::string Torch::load(void* library) {
     target = reinterpret_cast<Type>(found);
   };
   find(add_callback_, "_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE");
-  find(enable_callback, "_ZN2at16reenableCallbackEm");
-  find(disable_callback, "_ZN2at15disableCallbackEm");
+  find(remove_callback, "_ZN2at14removeCallbackEm");
   find(construct_call_, "_ZN2at14RecordFunctionC1ENS_11RecordScopeE");
   find(destroy_call_, "_ZN2at14RecordFunctionD1Ev");
   find(name, "_ZNK2at14RecordFunction4nameEv");
@@ -150,7 +149,7 @@ uint64_t Torch::add_callback(Start start, End end) const {
   Callback callback{start, end};
   const uint64_t handle = reinterpret_cast<uint64_t (*)(Callback)>(add_callback_)(callback);
   if (!TrialCall(*this, kUserScope).holds(reinterpret_cast<uint64_t>(start))) return handle;
-  disable_callback(handle);
+  remove_callback(handle);
   return 0;
 }
 

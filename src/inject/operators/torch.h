@@ -65,8 +65,7 @@ class Torch {
   size_t (*input_count)(const RecordFunction*) = nullptr;
   bool (*is_async)(const RecordFunction*) = nullptr;
   bool (*is_tensor_list)(const Value*) = nullptr;
-  void (*enable_callback)(uint64_t handle) = nullptr;
-  void (*disable_callback)(uint64_t handle) = nullptr;
+  void (*remove_callback)(uint64_t handle) = nullptr;
   uint64_t (*this_thread)() = nullptr;
   uint64_t (*next_sequence)() = nullptr;
   // -1 outside a backward pass.
