@@ -25,6 +25,12 @@ struct RecorderAddress {
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }
 };
 
+// False, with errno set, if that fails.
+inline bool listen_at(const char* name, int socket, int backlog = SOMAXCONN) {
+  const RecorderAddress address(name);
+  return ::bind(socket, address.get(), address.length) == 0 && ::listen(socket, backlog) == 0;
+}
+
 struct PoolMessage {
   struct {
     char key[40];    // RAFTER_RECORDER_KEY

@@ -60,12 +60,9 @@ RecorderAccess Recorder::listen() {
   std::random_device random;
   access_ = {fmt::format("rafter-{}-{:08x}{:08x}", ::getpid(), random(), random()),
              fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random())};
-  const protocol::RecorderAddress address(access_.socket.c_str());
   listener_ = Descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (::bind(listener_.get(), address.get(), address.length) != 0 ||
-      ::listen(listener_.get(), SOMAXCONN) != 0) {
+  if (!protocol::listen_at(access_.socket.c_str(), listener_.get()))
     fail("cannot open a local socket for the program's collectors: {}", std::strerror(errno));
-  }
   return access_;
 }
 

@@ -74,9 +74,7 @@ HeadStart head_start_for(const Recording& recording) {
 // Nothing if that fails, and the program then does not wait.
 Descriptor listen_for_cuda() {
   Descriptor listener(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const protocol::RecorderAddress address(std::getenv(kSampling));
-  if (::bind(listener.get(), address.get(), address.length) != 0 || ::listen(listener.get(), SOMAXCONN) != 0)
-    return Descriptor();
+  if (!protocol::listen_at(std::getenv(kSampling), listener.get())) return Descriptor();
   return listener;
 }
 

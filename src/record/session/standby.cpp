@@ -38,8 +38,7 @@ class Standby {
     survive_write_errors();
     recording_.settings.time = kNever;
     recording_.settings.standby = standby::socket_name(owner);
-    const protocol::RecorderAddress address(recording_.settings.standby.c_str());
-    if (::bind(listener_.get(), address.get(), address.length) != 0 || ::listen(listener_.get(), 16) != 0)
+    if (!protocol::listen_at(recording_.settings.standby.c_str(), listener_.get(), 16))
       fail("cannot open a local socket for `rafter attach`: {}", std::strerror(errno));
     wake_up_for(listener_.get());
   }
