@@ -189,7 +189,7 @@ class Conversion {
     const InstructionMix& code = *clues_.code;
     const double fp32 = code.fp32.arithmetic(), light = std::max(counts_[kLightFmaInstructions].value, 1.0);
     const auto heavy_share = [](double light_share) { return 1 / std::max(light_share, 0.5) - 1; };
-    const double spaced = 1 - *code.back_to_back / fp32;
+    const double spaced = std::max(1 - *code.back_to_back / std::max(fp32, 1.0), 0.0);
     const double light_load = 2 * light * kFlopsPerInstruction / std::max(converter_.fp32_ceiling * ns_, 1.0);
     const double unexplained =
         fmas_.value * fp32 / (fp32 + code.integer_multiplies + code.fp16.all()) / light - 1;
